@@ -1,0 +1,45 @@
+//! One PMU, as sysfs describes it.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::read;
+
+#[derive(Clone, Debug)]
+pub struct Pmu {
+    pub name: String,
+    pub type_id: u32,
+    /// The CPUs of this core type. x86 lists them only on a hybrid CPU.
+    pub cpus: Option<String>,
+    dir: PathBuf,
+}
+
+pub(super) fn names_in(dir: &Path) -> Vec<String> {
+    let entries = fs::read_dir(dir).into_iter().flatten().flatten();
+    let mut names: Vec<_> =
+        entries.filter_map(|entry| entry.file_name().into_string().ok()).collect();
+    names.sort();
+    names
+}
+
+impl Pmu {
+    pub(super) fn read(devices: &Path, name: &str) -> Option<Self> {
+        let dir = devices.join(name);
+        let type_id = read(dir.join("type"))?.parse().ok()?;
+        Some(Self { name: name.to_owned(), type_id, cpus: read(dir.join("cpus")), dir })
+    }
+
+    pub fn is_core(&self) -> bool {
+        self.name == "cpu" || self.cpus.is_some()
+    }
+
+    /// A file of this PMU, such as `format/event`.
+    pub fn file(&self, path: &str) -> Option<String> {
+        read(self.dir.join(path))
+    }
+
+    /// The names in one of its folders, such as `events`.
+    pub fn list(&self, folder: &str) -> Vec<String> {
+        names_in(&self.dir.join(folder))
+    }
+}
