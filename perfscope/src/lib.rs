@@ -2,9 +2,12 @@
 
 mod alloc;
 mod clock;
+mod config;
 mod events;
 mod machine;
 mod profile;
+mod report;
+mod spelling;
 mod sync;
 
 pub use alloc::Alloc;

@@ -1,5 +1,27 @@
 //! Event text to what to open. Pure, given a [`Machine`](crate::machine::Machine).
+//!
+//! `syntax` parses a list, `encode` turns each entry into numbers, and `thread` decides what
+//! those mean for counting one thread. `docs/events.md` is the manual.
 
+mod cpu;
+mod encode;
+mod failure;
+mod generic;
+mod meaning;
+mod modes;
+mod pitfalls;
+mod ratios;
 mod selection;
+mod syntax;
+mod tables;
+mod terms;
+mod thread;
+mod tracepoint;
+mod unknown;
 
+pub use failure::explain_failure;
 pub use selection::{Counting, Encoding, Event, Failure, Modes, Selection, Usage};
+pub use thread::{resolve, usage_stand_in};
+
+/// What is counted when the user names no events.
+pub const DEFAULT: &str = "cycles,instructions,cache-misses";

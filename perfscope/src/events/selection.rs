@@ -25,6 +25,20 @@ pub struct Event {
     pub group: Option<usize>,
     /// Or one line with the cause of the refusal and the narrowest fix.
     pub counting: Result<Counting, String>,
+    /// How perf would open an event that we take from a clock or from `getrusage` instead.
+    pub perf_encoding: Option<Encoding>,
+}
+
+impl Event {
+    /// One for each PMU that counts it, and none if it is refused.
+    pub fn encodings(&self) -> &[Encoding] {
+        match &self.counting {
+            Ok(Counting::Hardware(encodings)) => encodings,
+            Ok(Counting::Software(encoding)) => std::slice::from_ref(encoding),
+            Ok(Counting::Usage(_) | Counting::CpuTime) => self.perf_encoding.as_slice(),
+            Err(_) => &[],
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,6 +55,11 @@ impl Modes {
             Self::Kernel => "k",
             Self::Both => "uk",
         }
+    }
+
+    /// The modifiers in a canonical name. User space is the default, and goes unsaid.
+    pub(super) fn suffix(self) -> &'static str {
+        if self == Self::User { "" } else { self.letters() }
     }
 }
 

@@ -75,6 +75,12 @@ impl Machine {
         read(self.sys.join(path))
     }
 
+    /// The names in a folder of sysfs, or why it cannot be read.
+    pub fn sys_folder(&self, path: &str) -> std::io::Result<Vec<String>> {
+        let folder = self.sys.join(path);
+        fs::read_dir(&folder).map(|_| pmu::names_in(&folder))
+    }
+
     pub fn proc(&self, path: &str) -> Option<String> {
         read(self.proc.join(path))
     }

@@ -11,7 +11,7 @@ pub struct Pmu {
     pub type_id: u32,
     /// The CPUs of this core type. x86 lists them only on a hybrid CPU.
     pub cpus: Option<String>,
-    dir: PathBuf,
+    dir: Option<PathBuf>,
 }
 
 pub(super) fn names_in(dir: &Path) -> Vec<String> {
@@ -26,7 +26,13 @@ impl Pmu {
     pub(super) fn read(devices: &Path, name: &str) -> Option<Self> {
         let dir = devices.join(name);
         let type_id = read(dir.join("type"))?.parse().ok()?;
-        Some(Self { name: name.to_owned(), type_id, cpus: read(dir.join("cpus")), dir })
+        Some(Self { name: name.to_owned(), type_id, cpus: read(dir.join("cpus")), dir: Some(dir) })
+    }
+
+    /// The core PMU as the kernel would number it, for a machine whose sysfs shows none.
+    pub fn assumed() -> Self {
+        const PERF_TYPE_RAW: u32 = 4;
+        Self { name: "cpu".to_owned(), type_id: PERF_TYPE_RAW, cpus: None, dir: None }
     }
 
     pub fn is_core(&self) -> bool {
@@ -35,11 +41,11 @@ impl Pmu {
 
     /// A file of this PMU, such as `format/event`.
     pub fn file(&self, path: &str) -> Option<String> {
-        read(self.dir.join(path))
+        read(self.dir.as_ref()?.join(path))
     }
 
     /// The names in one of its folders, such as `events`.
     pub fn list(&self, folder: &str) -> Vec<String> {
-        names_in(&self.dir.join(folder))
+        self.dir.as_ref().map(|dir| names_in(&dir.join(folder))).unwrap_or_default()
     }
 }

@@ -1,0 +1,55 @@
+//! What modifiers mean for a count.
+
+use super::encode::{Encoded, Kind};
+use super::syntax::{Body, Modifiers, Spec, Term};
+use super::{Modes, terms};
+
+/// The modes that the user named, if any.
+pub fn asked_for(modifiers: Modifiers) -> Result<Option<Modes>, String> {
+    let unusable = [
+        ('G', "counts only inside a guest that the thread runs"),
+        ('e', "would shut every other event out of the PMU"),
+        ('b', "needs perf's BPF programs"),
+        ('R', "needs sampling"),
+    ];
+    if let Some((letter, why)) = unusable.iter().find(|(letter, _)| modifiers.has(*letter)) {
+        return Err(format!("the modifier `{letter}` {why}; leave it out"));
+    }
+    match (modifiers.has('u'), modifiers.has('k')) {
+        (true, true) => Ok(Some(Modes::Both)),
+        (true, false) => Ok(Some(Modes::User)),
+        (false, true) => Ok(Some(Modes::Kernel)),
+        (false, false) if modifiers.has('h') => {
+            Err("the modifier `h` alone counts only the hypervisor; use u, k or uk".to_owned())
+        }
+        (false, false) => Ok(None),
+    }
+}
+
+/// Sets the `exclude` flags.
+pub fn apply(event: &mut Encoded, modes: Modes, modifiers: Modifiers) {
+    // These PMUs answer EINVAL to any of them.
+    if matches!(event.kind, Kind::Uncore | Kind::Register) {
+        return;
+    }
+    for encoding in &mut event.encodings {
+        encoding.exclude_user = modes == Modes::Kernel;
+        encoding.exclude_kernel = modes == Modes::User;
+        encoding.exclude_hv = !modifiers.has('h');
+    }
+}
+
+/// A note on what perf accepts and a count has no use for.
+pub fn ignored(spec: &Spec) -> Option<&'static str> {
+    let steers_sampling =
+        |term: &Term| matches!(term, Term::Number(key, _) if terms::FOR_SAMPLING.contains(&&**key));
+    let has_period =
+        matches!(&spec.body, Body::Terms(_, terms) if terms.iter().any(steers_sampling));
+    if has_period || "pPS".chars().any(|letter| spec.modifiers.has(letter)) {
+        Some("precision and periods are for sampling, and are ignored: perfscope counts")
+    } else if spec.modifiers.has('D') {
+        Some("the modifier `D` is ignored: a pinned event stops for good if it loses its counter")
+    } else {
+        None
+    }
+}

@@ -1,0 +1,181 @@
+//! An event list as the things to count for one thread.
+
+use std::collections::HashMap;
+
+use super::encode::{Encoded, Encoder, Kind};
+use super::generic::{self, TYPE_SOFTWARE};
+use super::ratios::{self, Formula};
+use super::syntax::{self, Body, Entry, Modifiers, Spec, Term, with_modifiers};
+use super::{Counting, Event, Modes, Selection, Usage, meaning, modes, pitfalls};
+use crate::machine::Machine;
+use crate::profile::metric;
+
+/// Each event fails alone: one that is refused stays in the list, with the reason.
+pub fn resolve(text: &str, machine: &Machine) -> Selection {
+    let mut list = List {
+        encoder: Encoder::new(machine),
+        selection: Selection::default(),
+        places: HashMap::new(),
+        formulas: Vec::new(),
+    };
+    for entry in syntax::parse(text) {
+        list.add_entry(&entry);
+    }
+    list.selection.ratios = ratios::of(&list.selection.events, &list.formulas);
+    list.selection
+}
+
+/// What `getrusage` can supply if the event cannot be opened. It also counts the faults that
+/// are taken inside system calls.
+pub fn usage_stand_in(event: &Event) -> Option<Usage> {
+    let Ok(Counting::Software(encoding)) = &event.counting else { return None };
+    let names = generic::SOFTWARE.get(usize::try_from(encoding.config).ok()?)?;
+    match names[0] {
+        _ if encoding.type_id != TYPE_SOFTWARE || encoding.exclude_user => None,
+        "page-faults" => Some(Usage::Faults),
+        "minor-faults" => Some(Usage::MinorFaults),
+        "major-faults" => Some(Usage::MajorFaults),
+        _ => None,
+    }
+}
+
+struct List<'a> {
+    encoder: Encoder<'a>,
+    selection: Selection,
+    /// Where each name stands in the selection.
+    places: HashMap<String, usize>,
+    formulas: Vec<Formula>,
+}
+
+fn refused(entry: &Entry, name: String, reason: String) -> Event {
+    let asked = entry.spec.as_ref().ok().and_then(|spec| modes::asked_for(spec.modifiers).ok()?);
+    Event {
+        name,
+        requested: entry.text.clone(),
+        modes: asked.unwrap_or(Modes::User),
+        meaning: None,
+        group: entry.group,
+        counting: Err(reason),
+        perf_encoding: None,
+    }
+}
+
+fn label_of(spec: &Spec) -> Option<&str> {
+    let Body::Terms(_, terms) = &spec.body else { return None };
+    terms.iter().rev().find_map(|term| match term {
+        Term::Label(label) => Some(&**label),
+        _ => None,
+    })
+}
+
+/// Metrics of a profile that are no events.
+fn is_ours(name: &str) -> bool {
+    [metric::TIME, metric::LATENCY, metric::ALLOCS, metric::ALLOC_BYTES].contains(&name)
+}
+
+impl List<'_> {
+    fn note(&mut self, note: String) {
+        if !self.selection.notes.contains(&note) {
+            self.selection.notes.push(note);
+        }
+    }
+
+    fn add_entry(&mut self, entry: &Entry) {
+        let spec = match &entry.spec {
+            Ok(spec) => spec,
+            Err(fault) => return self.add(refused(entry, entry.text.clone(), fault.clone())),
+        };
+        match &spec.body {
+            Body::Name(name) if is_ours(name) => self.note(format!(
+                "`{name}` need not be listed: time is always measured, and allocations wherever \
+                 perfscope::Alloc is the global allocator"
+            )),
+            body => {
+                let event = self.encoder.encode(body).and_then(|encoded| {
+                    self.for_thread(entry, encoded, spec.modifiers, label_of(spec))
+                });
+                self.add(event.unwrap_or_else(|why| refused(entry, entry.text.clone(), why)));
+            }
+        }
+        if let Some(note) = modes::ignored(spec) {
+            self.note(note.to_owned());
+        }
+    }
+
+    fn add(&mut self, mut event: Event) {
+        if let Some(&place) = self.places.get(&event.name) {
+            let first = &mut self.selection.events[place];
+            if first.counting == event.counting || event.counting.is_err() {
+                first.group = first.group.or(event.group);
+                return;
+            }
+            let reason = format!("another event is already named `{}`", event.name);
+            if self.places.contains_key(&event.requested) {
+                return self.note(format!("`{}` is left out: {reason}", event.requested));
+            }
+            (event.name, event.counting) = (event.requested.clone(), Err(reason));
+        }
+        self.places.insert(event.name.clone(), self.selection.events.len());
+        self.selection.events.push(event);
+    }
+
+    fn for_thread(
+        &mut self,
+        entry: &Entry,
+        mut encoded: Encoded,
+        modifiers: Modifiers,
+        label: Option<&str>,
+    ) -> Result<Event, String> {
+        let asked = modes::asked_for(modifiers)?;
+        if label.is_some_and(|label| is_ours(label) || label == metric::CPU_TIME) {
+            return Err("the profile has a metric of that name; choose another".to_owned());
+        }
+        let software = if encoded.kind == Kind::Software { &*encoded.name } else { "" };
+        let elsewhere = match software {
+            "task-clock" | "cpu-clock" => Some((metric::CPU_TIME, Counting::CpuTime)),
+            "context-switches" => Some(("context-switches", Counting::Usage(Usage::Switches))),
+            _ => None,
+        };
+        // These happen in the kernel. With it left out they open, and read 0.
+        let needs_kernel = ["cpu-migrations", "cgroup-switches"].contains(&software)
+            || matches!(encoded.kind, Kind::Tracepoint | Kind::Register);
+        let usual = if needs_kernel { Modes::Both } else { Modes::User };
+        // A group's `:u` is not meant to silence such a member.
+        let asked = asked.filter(|_| !needs_kernel || entry.group.is_none());
+        let modes = asked.unwrap_or(usual);
+        if needs_kernel && modes == Modes::User {
+            return Err("it is counted in the kernel, so `:u` would read 0; leave that out".into());
+        }
+        modes::apply(&mut encoded, modes, modifiers);
+        let suffix = if needs_kernel { "" } else { modes.suffix() };
+        let name = with_modifiers(label.unwrap_or(&encoded.name), suffix);
+        if let Some(reason) = pitfalls::for_a_thread(&self.encoder, &encoded) {
+            return Ok(refused(entry, name, reason));
+        }
+        if let Some(caveat) = pitfalls::caveat(&self.encoder, &encoded) {
+            self.note(format!("{name} {caveat}"));
+        }
+        let meaning = encoded.base.as_deref().and_then(|base| meaning::of(self.encoder.cpu, base));
+        let first = encoded.encodings.first().cloned().unwrap_or_default();
+        let mut event = Event {
+            name,
+            requested: entry.text.clone(),
+            modes,
+            meaning: meaning.map(str::to_owned),
+            group: entry.group,
+            counting: Ok(match encoded.kind {
+                Kind::Core => Counting::Hardware(encoded.encodings),
+                _ => Counting::Software(first.clone()),
+            }),
+            perf_encoding: None,
+        };
+        if let Some((name, counting)) = elsewhere {
+            if asked.is_some_and(|modes| modes != Modes::Both) && counting == Counting::CpuTime {
+                self.note(format!("{name} always covers both user space and the kernel"));
+            }
+            (event.name, event.modes) = (name.to_owned(), Modes::Both);
+            (event.counting, event.perf_encoding) = (Ok(counting), Some(first));
+        }
+        Ok(event)
+    }
+}
