@@ -7,6 +7,7 @@ mod events;
 mod machine;
 mod profile;
 mod report;
+mod site_name;
 mod spelling;
 mod sync;
 
