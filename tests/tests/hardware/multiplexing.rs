@@ -1,0 +1,177 @@
+//! More events than counters: a total is close to the truth and marked as scaled, or is absent.
+
+use std::fs;
+use std::time::Duration;
+
+use perf_event::events::{Hardware, Raw};
+use perf_event::{Builder, Counter};
+use perfscope::perfscope;
+use perfscope_tests::profile::{EventRecord, Status};
+use perfscope_tests::{Child, Outcome, assert_within};
+
+use crate::known_loop::spin;
+use crate::setup::{self, Setup};
+
+/// The code for retired instructions, on Arm and on both Intel and AMD.
+const INSTRUCTIONS_CODE: u64 = if cfg!(target_arch = "aarch64") { 0x08 } else { 0xc0 };
+/// The kernel rotates groups every few milliseconds, and each scope must last many rotations.
+const PER_HALF: u64 = if cfg!(target_arch = "aarch64") { 150_000_000 } else { 1_500_000_000 };
+const SHORT_CALL: u64 = 10_000;
+/// While a file of this name is in its folder, the child waits at half way.
+const HOLD: &str = "hold";
+
+#[perfscope]
+#[inline(never)]
+fn long() {
+    spin(PER_HALF / 2);
+}
+
+#[perfscope]
+#[inline(never)]
+fn short() {
+    spin(SHORT_CALL / 2);
+}
+
+pub fn long_and_short_calls() {
+    let half = || {
+        long();
+        (0..PER_HALF / SHORT_CALL).for_each(|_| short());
+    };
+    half();
+    println!("half way");
+    while fs::exists(HOLD).unwrap() {
+        std::thread::sleep(Duration::from_millis(1));
+    }
+    half();
+}
+
+/// Twelve names for the two events whose truth we know.
+fn twelve_events() -> Vec<String> {
+    let code = INSTRUCTIONS_CODE;
+    let mut events = vec!["cycles".into(), "instructions".into(), format!("r{code:x}")];
+    let pmus = fs::read_dir("/sys/bus/event_source/devices").unwrap();
+    let mut pmus = pmus.map(|pmu| pmu.unwrap().file_name().into_string().unwrap());
+    let pmu =
+        pmus.find(|pmu| pmu == "cpu" || pmu == "cpu_core" || pmu.starts_with("armv")).unwrap();
+    events.push(format!("{pmu}/event={code:#x}/"));
+    events.extend((events.len()..12).map(|n| format!("{pmu}/event={code:#x},name=retired{n}/")));
+    events
+}
+
+fn child(setup: Setup, events: &[String]) -> Child {
+    let child = setup.child("multiplexing::long_and_short_calls");
+    child.env("PERFSCOPE_EVENTS", events.join(","))
+}
+
+fn check_event(outcome: &Outcome, event: &EventRecord) {
+    let name = event.name.as_str();
+    if event.status == Status::Unavailable {
+        assert!(event.reason.as_ref().is_some_and(|reason| !reason.is_empty()), "{event:?}");
+        let mut scopes = outcome.profile().scopes.iter();
+        assert!(scopes.all(|scope| !scope.metrics.contains_key(name)), "{name}\n{outcome}");
+        return;
+    }
+    let coverage = event.coverage().unwrap();
+    assert!(coverage > 0.99 || event.status == Status::Scaled, "{event:?}\n{outcome}");
+
+    for (scope, per_call) in [("long", PER_HALF), ("short", SHORT_CALL)] {
+        let metric = outcome.metric(scope, name);
+        let context = format!("{name} in `{scope}`, min {:?}\n{outcome}", metric.min);
+        // Only the emulator's cycles are known: two for each instruction.
+        let factor = match name {
+            "cycles" if setup::vm().is_ok() => 2,
+            "cycles" => {
+                assert!(metric.total > 0, "{context}");
+                continue;
+            }
+            _ => 1,
+        };
+        assert_within(metric.total, factor * 2 * PER_HALF, 0.05, &context);
+        // A call that was partly off the PMU must not pass for a cheap one.
+        assert!(metric.min.is_none_or(|min| min >= factor * per_call / 100 * 95), "{context}");
+    }
+}
+
+/// Checks each of the events, and returns what became of them.
+fn statuses(outcome: &Outcome, events: &[String]) -> Vec<Status> {
+    let status = |requested: &String| {
+        let mut records = outcome.profile().events.iter();
+        let Some(event) = records.find(|event| event.requested == *requested) else {
+            panic!("the profile is silent on `{requested}`\n{outcome}")
+        };
+        check_event(outcome, event);
+        event.status
+    };
+    events.iter().map(status).collect()
+}
+
+pub fn twelve_events_are_scaled_or_absent(setup: Setup) {
+    let events = twelve_events();
+    let outcome = setup.profile(child(setup, &events));
+    let statuses = statuses(&outcome, &events);
+    assert!(!statuses.contains(&Status::Unavailable), "{statuses:?}\n{outcome}");
+    // A few CPUs have counters enough.
+    if setup::vm().is_ok() {
+        assert!(statuses.contains(&Status::Scaled), "{statuses:?}\n{outcome}");
+        assert!(outcome.stderr.contains("scaled"), "{outcome}");
+    }
+}
+
+/// Counters that this process holds on every CPU, as a system-wide `perf stat` or, pinned, the NMI
+/// watchdog does. Pinned ones that find no room stay idle.
+fn rival(instruction_counters: usize, pinned: bool) -> Vec<Counter> {
+    // SAFETY: `sysconf` has no preconditions.
+    let cpus = unsafe { libc::sysconf(libc::_SC_NPROCESSORS_ONLN) } as usize;
+    let open = |cpu, index| {
+        let mut builder = match index {
+            0 => Builder::new(Hardware::CPU_CYCLES),
+            _ => Builder::new(Raw::new(INSTRUCTIONS_CODE)),
+        };
+        builder.any_pid().one_cpu(cpu).pinned(pinned).enabled(true).build().unwrap()
+    };
+    (0..cpus).flat_map(|cpu| (0..=instruction_counters).map(move |n| open(cpu, n))).collect()
+}
+
+fn four_events() -> Vec<String> {
+    twelve_events()[..4].to_vec()
+}
+
+fn beside_rival(setup: Setup, counters: usize, pinned: bool) -> (Vec<Status>, Outcome) {
+    let events = four_events();
+    let child = child(setup, &events);
+    let _rival = rival(counters, pinned);
+    let outcome = child.profiled().run().succeeded();
+    (statuses(&outcome, &events), outcome)
+}
+
+pub fn a_rival_shares_the_counters(setup: Setup) {
+    let (statuses, outcome) = beside_rival(setup, 6, false);
+    assert!(setup::vm().is_err() || !statuses.contains(&Status::Counted), "{outcome}");
+}
+
+/// In the VM two counters are left, so a group of four would open and never run.
+pub fn a_rival_pins_some_counters(setup: Setup) {
+    let (statuses, outcome) = beside_rival(setup, 4, true);
+    assert!(setup::vm().is_err() || statuses.contains(&Status::Scaled), "{outcome}");
+}
+
+pub fn a_rival_pins_every_counter(setup: Setup) {
+    let (statuses, outcome) = beside_rival(setup, 6, true);
+    assert!(setup::vm().is_err() || statuses == [Status::Unavailable; 4], "{outcome}");
+    assert_eq!(outcome.scope("long").calls, 2);
+}
+
+/// The group fitted when it was opened, and then never runs again.
+pub fn a_rival_arrives_half_way(setup: Setup) {
+    let events = four_events();
+    let child = child(setup, &events).profiled();
+    let hold = child.folder().join(HOLD);
+    fs::write(&hold, "").unwrap();
+    let mut running = child.spawn();
+    running.wait_for_stdout("half way");
+    let _rival = rival(6, true);
+    fs::remove_file(hold).unwrap();
+    let outcome = running.wait().succeeded();
+    let statuses = statuses(&outcome, &events);
+    assert!(setup::vm().is_err() || !statuses.contains(&Status::Counted), "{outcome}");
+}
