@@ -1,0 +1,90 @@
+//! Other profilers, each set up as its own documentation shows. They record time alone.
+
+use std::time::Duration;
+
+use crate::bodies::Body;
+use crate::worker::Tool;
+
+pub struct Hotpath {
+    _guard: hotpath::HotpathGuard,
+}
+
+#[hotpath::measure]
+#[inline(never)]
+fn under_hotpath(body: &mut impl Body) {
+    body.run();
+}
+
+impl Tool for Hotpath {
+    // A thread of its own drains the calls into histograms, every 50 ms.
+    const SETTLE: Duration = Duration::from_millis(200);
+
+    fn start() -> Self {
+        Self { _guard: hotpath::HotpathGuardBuilder::new("overhead").build() }
+    }
+
+    #[inline(always)]
+    fn call(&self, body: &mut impl Body) {
+        under_hotpath(body);
+    }
+}
+
+/// With no viewer attached, so its frames are collected and then dropped.
+pub struct Puffin;
+
+impl Tool for Puffin {
+    fn start() -> Self {
+        puffin::set_scopes_on(true);
+        Self
+    }
+
+    #[inline(never)]
+    fn call(&self, body: &mut impl Body) {
+        puffin::profile_function!();
+        body.run();
+    }
+
+    fn batch(&self, calls: impl FnOnce()) {
+        {
+            // Without a scope around them, it would hand over its buffer after every call.
+            puffin::profile_scope!("frame");
+            calls();
+        }
+        puffin::GlobalProfiler::lock().new_frame();
+    }
+}
+
+pub struct CoarseProf;
+
+impl Tool for CoarseProf {
+    fn start() -> Self {
+        Self
+    }
+
+    #[inline(never)]
+    fn call(&self, body: &mut impl Body) {
+        coarse_prof::profile!("call");
+        body.run();
+    }
+}
+
+/// A span for each call. With `TIMING` its duration goes into a histogram; without, there is no
+/// subscriber.
+pub struct Tracing<const TIMING: bool>;
+
+impl<const TIMING: bool> Tool for Tracing<TIMING> {
+    fn start() -> Self {
+        if TIMING {
+            let histogram = || tracing_timing::Histogram::new_with_max(1_000_000_000, 2).unwrap();
+            let builder = tracing_timing::Builder::default().span_close_events();
+            tracing::subscriber::set_global_default(builder.build(histogram)).unwrap();
+        }
+        Self
+    }
+
+    #[inline(never)]
+    fn call(&self, body: &mut impl Body) {
+        let _span = tracing::info_span!("call").entered();
+        body.run();
+    }
+}
