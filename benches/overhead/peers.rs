@@ -1,13 +1,12 @@
 //! Other profilers, each set up as its own documentation shows. They record time alone.
 
+use std::sync::Mutex;
 use std::time::Duration;
 
 use crate::bodies::Body;
 use crate::worker::Tool;
 
-pub struct Hotpath {
-    _guard: hotpath::HotpathGuard,
-}
+pub struct Hotpath(Mutex<Option<hotpath::HotpathGuard>>);
 
 #[hotpath::measure]
 #[inline(never)]
@@ -16,16 +15,21 @@ fn under_hotpath(body: &mut impl Body) {
 }
 
 impl Tool for Hotpath {
-    // A thread of its own drains the calls into histograms, every 50 ms.
-    const SETTLE: Duration = Duration::from_millis(200);
+    // A thread of its own moves queued calls into histograms, at most 65,536 every 50 ms.
+    const SETTLE: Duration = Duration::from_millis(600);
 
     fn start() -> Self {
-        Self { _guard: hotpath::HotpathGuardBuilder::new("overhead").build() }
+        Self(Mutex::new(Some(hotpath::HotpathGuardBuilder::new("overhead").build())))
     }
 
     #[inline(always)]
     fn call(&self, body: &mut impl Body) {
         under_hotpath(body);
+    }
+
+    // Our loop outruns that thread, which works off the rest at shutdown.
+    fn finish(&self) {
+        drop(self.0.lock().unwrap().take());
     }
 }
 

@@ -18,7 +18,7 @@ const MEASURED: Duration = Duration::from_millis(100);
 pub trait Tool: Sized {
     /// How many scopes one `call` enters.
     const SCOPES: u64 = 1;
-    /// How long the tool's own threads need to catch up.
+    /// How long the tool's own threads need to catch up with the warm-up.
     const SETTLE: Duration = Duration::ZERO;
 
     fn start() -> Self;
@@ -30,6 +30,9 @@ pub trait Tool: Sized {
     fn batch(&self, calls: impl FnOnce()) {
         calls();
     }
+
+    /// Does the work that the calls have left for later, which is part of their cost.
+    fn finish(&self) {}
 
     /// Panics if the tool did not do what its row claims.
     fn check(&self, _scopes_entered: u64) {}
@@ -69,9 +72,11 @@ fn warm_up<T: Tool>(tool: &T, body: &mut impl Body) -> (u64, u64) {
 pub fn cost_per_call<T: Tool + Sync, B: Body, const THREADS: usize>() -> f64 {
     let tool = T::start();
     let barrier = Barrier::new(THREADS);
-    let between_phases = || {
+    let between_phases = |meanwhile: &dyn Fn()| {
+        if barrier.wait().is_leader() {
+            meanwhile();
+        }
         barrier.wait();
-        std::thread::sleep(T::SETTLE);
         let now = cpu_time(libc::CLOCK_PROCESS_CPUTIME_ID);
         barrier.wait();
         now
@@ -79,9 +84,9 @@ pub fn cost_per_call<T: Tool + Sync, B: Body, const THREADS: usize>() -> f64 {
     let run = || {
         let mut body = B::new();
         let (batches, warm_up_batches) = warm_up(&tool, &mut body);
-        let start = between_phases();
+        let start = between_phases(&|| std::thread::sleep(T::SETTLE));
         run_batches(&tool, &mut body, batches);
-        (between_phases() - start, batches, warm_up_batches)
+        (between_phases(&|| tool.finish()) - start, batches, warm_up_batches)
     };
     let (used, batches, warm_up_batches) = std::thread::scope(|scope| {
         let others: Vec<_> = (1..THREADS).map(|_| scope.spawn(run)).collect();
