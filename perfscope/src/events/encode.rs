@@ -20,6 +20,13 @@ pub enum Kind {
     Register,
 }
 
+impl Kind {
+    /// The other PMUs answer EINVAL to any `exclude` flag.
+    pub fn tells_modes_apart(self) -> bool {
+        !matches!(self, Self::Uncore | Self::Register)
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Encoded {
     /// Canonical, without modifiers.
@@ -202,7 +209,8 @@ impl<'a> Encoder<'a> {
                 ));
             }
         };
-        let encodings = pmus.iter().map(|pmu| self.on_pmu(pmu, terms));
+        let names_pmu = matches!(&body, Body::Terms(head, _) if !self.is_event(head));
+        let encodings = pmus.iter().map(|pmu| self.on_pmu(pmu, terms, names_pmu));
         let encodings = encodings.collect::<Result<Vec<_>, _>>().map_err(|fault| {
             let has_no_formats = kind == Kind::Core && self.machine.cores.is_empty();
             if has_no_formats { failure::no_pmu(self.machine) } else { fault }
@@ -227,7 +235,25 @@ impl<'a> Encoder<'a> {
         Ok(Encoded { name, base, kind, encodings })
     }
 
-    pub fn on_pmu(&self, pmu: &Pmu, terms: &[Term]) -> Result<Encoding, String> {
+    /// For each core type, the first of `choices` that it has. A choice is a list of terms.
+    pub fn first_of(&self, name: &str, choices: &[&str]) -> Result<Encoded, String> {
+        let on = |pmu: &Pmu, choice: &str| {
+            let terms: Vec<_> =
+                choice.split(',').map(syntax::term).collect::<Result<_, _>>().ok()?;
+            let is_absent =
+                matches!(&terms[..], [Term::Word(word)] if self.alias(pmu, word).is_none());
+            if is_absent { None } else { self.on_pmu(pmu, &terms, true).ok() }
+        };
+        let first = |pmu| choices.iter().find_map(|choice| on(pmu, choice));
+        let encodings: Vec<_> = self.cores.iter().filter_map(first).collect();
+        if encodings.is_empty() {
+            return Err(failure::NOT_ON_THIS_CPU.to_owned());
+        }
+        Ok(Encoded { name: name.to_owned(), base: None, kind: Kind::Core, encodings })
+    }
+
+    /// Where the user `names_pmu`, its own name for an event wins over the generic one, as in perf.
+    fn on_pmu(&self, pmu: &Pmu, terms: &[Term], names_pmu: bool) -> Result<Encoding, String> {
         let mut encoding =
             Encoding { pmu: pmu.name.clone(), type_id: pmu.type_id, ..Encoding::default() };
         let mut has_event = false;
@@ -247,7 +273,10 @@ impl<'a> Encoder<'a> {
             if std::mem::replace(&mut has_event, true) {
                 return Err(unknown::second_event(self, pmu, word));
             }
-            if let Some(generic) = generic::hardware(word).filter(|_| pmu.is_core()) {
+            let is_its_own = || names_pmu && pmu.file(&format!("events/{word}")).is_some();
+            if let Some(generic) =
+                generic::hardware(word).filter(|_| pmu.is_core() && !is_its_own())
+            {
                 self.set_generic(&mut encoding, pmu, &generic, terms.len() > 1)?;
             } else if let Some(code) = raw_code(word, true) {
                 encoding.config |= code;

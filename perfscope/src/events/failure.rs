@@ -20,6 +20,8 @@ const EMFILE: i32 = 24;
 const ENOSYS: i32 = 38;
 const EOPNOTSUPP: i32 = 95;
 
+pub const NOT_ON_THIS_CPU: &str = "not supported on this CPU; `perfscope list` shows what is";
+
 const GRANT: &str = "grant the program CAP_PERFMON (`setcap cap_perfmon+ep PROGRAM`)";
 
 /// One line.
@@ -42,13 +44,12 @@ pub fn explain_failure(event: &Event, failure: Failure, machine: &Machine) -> St
         ENOENT | ENODEV | EOPNOTSUPP | EINVAL if lacks_pmu => no_pmu(machine),
         ENOENT | ENODEV | EOPNOTSUPP | EINVAL if is_hardware => {
             let base = event.name.split(':').next().unwrap_or_default();
-            let cause = match errno {
-                EINVAL => "the kernel rejects this event on this CPU (EINVAL)",
-                _ => "not supported on this CPU",
-            };
             match pitfalls::instead_of(Cpu::of(machine), base) {
-                Some(instead) => format!("{cause}; use {instead}"),
-                None => format!("{cause}; `perfscope list` shows what is"),
+                Some(instead) => format!("not supported on this CPU; use {instead}"),
+                None if errno == EINVAL => {
+                    format!("the kernel calls it invalid (EINVAL): {NOT_ON_THIS_CPU}")
+                }
+                None => NOT_ON_THIS_CPU.to_owned(),
             }
         }
         ENOENT | ENODEV | EOPNOTSUPP | EINVAL | E2BIG => {

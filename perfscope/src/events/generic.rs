@@ -142,3 +142,8 @@ pub fn sysfs_names(generic: &Generic) -> impl Iterator<Item = &'static str> {
     let on_x86 = HARDWARE.iter().find(|spellings| spellings[0] == generic.name);
     on_x86.into_iter().flat_map(|spellings| spellings.iter().copied()).chain(on_arm)
 }
+
+/// The software events that never count.
+pub fn is_placeholder(name: &str) -> bool {
+    ["dummy", "bpf-output"].contains(&name)
+}

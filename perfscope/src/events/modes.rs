@@ -1,6 +1,6 @@
 //! What modifiers mean for a count.
 
-use super::encode::{Encoded, Kind};
+use super::encode::Encoded;
 use super::syntax::{Body, Modifiers, Spec, Term};
 use super::{Modes, terms};
 
@@ -28,8 +28,7 @@ pub fn asked_for(modifiers: Modifiers) -> Result<Option<Modes>, String> {
 
 /// Sets the `exclude` flags.
 pub fn apply(event: &mut Encoded, modes: Modes, modifiers: Modifiers) {
-    // These PMUs answer EINVAL to any of them.
-    if matches!(event.kind, Kind::Uncore | Kind::Register) {
+    if !event.kind.tells_modes_apart() {
         return;
     }
     for encoding in &mut event.encodings {

@@ -108,7 +108,7 @@ pub fn for_a_thread(encoder: &Encoder<'_>, event: &Encoded) -> Option<String> {
 /// Why an event that encodes would give no count, or a false one.
 pub fn for_anything(encoder: &Encoder<'_>, event: &Encoded) -> Option<String> {
     let (cpu, name) = (encoder.cpu, event.base.as_deref().unwrap_or_default());
-    if event.kind == Kind::Software && ["dummy", "bpf-output"].contains(&name) {
+    if event.kind == Kind::Software && generic::is_placeholder(name) {
         return Some("a placeholder that counts nothing".to_owned());
     }
     // With no PMU, that is the cause to name, and the open will.

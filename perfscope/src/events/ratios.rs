@@ -26,6 +26,15 @@ impl Formula {
         Self::percent(name, &[(1.0, part)], &[(1.0, whole)])
     }
 
+    pub fn per_thousand_instructions(name: &'static str, over: &[(f64, &'static str)]) -> Self {
+        Self { unit: RatioUnit::PerThousand, ..Self::percent(name, over, &[(1.0, "instructions")]) }
+    }
+
+    pub fn per_cpu_second(name: &'static str, event: &'static str) -> Self {
+        let seconds = [(1e-9, "task-clock")];
+        Self { unit: RatioUnit::Plain, ..Self::percent(name, &[(1.0, event)], &seconds) }
+    }
+
     /// The ratio in one mode, if every operand is there and they all count on the same cores.
     fn over_events(&self, events: &[Event], modes: Modes) -> Option<Ratio> {
         let named = |name| with_modifiers(name, modes.suffix());

@@ -27,6 +27,17 @@ pub struct Spec {
     pub modifiers: Modifiers,
 }
 
+impl Spec {
+    /// What `name=` calls it.
+    pub fn label(&self) -> Option<&str> {
+        let Body::Terms(_, terms) = &self.body else { return None };
+        terms.iter().rev().find_map(|term| match term {
+            Term::Label(label) => Some(&**label),
+            _ => None,
+        })
+    }
+}
+
 /// Names are in lower case.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Body {

@@ -1,12 +1,13 @@
 //! An event list as the things to count for one thread.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::encode::{Encoded, Encoder, Kind};
 use super::generic::{self, TYPE_SOFTWARE};
+use super::presets::{self, Member};
 use super::ratios::{self, Formula};
-use super::syntax::{self, Body, Entry, Modifiers, Spec, Term, with_modifiers};
-use super::{Counting, Event, Modes, Selection, Usage, meaning, modes, pitfalls};
+use super::syntax::{self, Body, Entry, Modifiers, with_modifiers};
+use super::{Counting, Event, Modes, Selection, Usage, failure, meaning, modes, pitfalls};
 use crate::machine::Machine;
 use crate::profile::metric;
 
@@ -16,6 +17,7 @@ pub fn resolve(text: &str, machine: &Machine) -> Selection {
         encoder: Encoder::new(machine),
         selection: Selection::default(),
         places: HashMap::new(),
+        labels: HashSet::new(),
         formulas: Vec::new(),
     };
     for entry in syntax::parse(text) {
@@ -44,6 +46,8 @@ struct List<'a> {
     selection: Selection,
     /// Where each name stands in the selection.
     places: HashMap<String, usize>,
+    /// The names that the user chose. Any other name stands for one event.
+    labels: HashSet<String>,
     formulas: Vec<Formula>,
 }
 
@@ -58,14 +62,6 @@ fn refused(entry: &Entry, name: String, reason: String) -> Event {
         counting: Err(reason),
         perf_encoding: None,
     }
-}
-
-fn label_of(spec: &Spec) -> Option<&str> {
-    let Body::Terms(_, terms) = &spec.body else { return None };
-    terms.iter().rev().find_map(|term| match term {
-        Term::Label(label) => Some(&**label),
-        _ => None,
-    })
 }
 
 /// Metrics of a profile that are no events.
@@ -90,9 +86,14 @@ impl List<'_> {
                 "`{name}` need not be listed: time is always measured, and allocations wherever \
                  perfscope::Alloc is the global allocator"
             )),
+            Body::Preset(name) => {
+                if let Err(reason) = self.add_preset(entry, name, spec.modifiers) {
+                    self.add(refused(entry, entry.text.clone(), reason));
+                }
+            }
             body => {
                 let event = self.encoder.encode(body).and_then(|encoded| {
-                    self.for_thread(entry, encoded, spec.modifiers, label_of(spec))
+                    self.for_thread(entry, encoded, spec.modifiers, spec.label())
                 });
                 self.add(event.unwrap_or_else(|why| refused(entry, entry.text.clone(), why)));
             }
@@ -102,10 +103,45 @@ impl List<'_> {
         }
     }
 
+    fn add_preset(
+        &mut self,
+        entry: &Entry,
+        name: &str,
+        modifiers: Modifiers,
+    ) -> Result<(), String> {
+        let (machine, preset) = (self.encoder.machine, presets::find(name, self.encoder.cpu)?);
+        modes::asked_for(modifiers)?;
+        if name != "sched" && machine.cores.is_empty() {
+            return Err(failure::no_pmu(machine));
+        }
+        for member in preset.members {
+            let (name, encoded, meaning) = match member {
+                Member::Plain(name) => {
+                    (name, self.encoder.encode(&Body::Name(name.to_lowercase())), None)
+                }
+                Member::Named { name, terms, meaning } => {
+                    (name, self.encoder.first_of(name, terms), Some(meaning))
+                }
+                Member::Missing { name, reason } => (name, Err(reason.to_owned()), None),
+            };
+            let event =
+                encoded.and_then(|encoded| self.for_thread(entry, encoded, modifiers, None));
+            let mut event = event.unwrap_or_else(|why| refused(entry, name.to_owned(), why));
+            event.meaning = meaning.map(str::to_owned).or(event.meaning);
+            self.add(event);
+        }
+        if let Some(note) = preset.note {
+            self.note(format!("@{name} {note}"));
+        }
+        self.formulas.extend(preset.formulas);
+        Ok(())
+    }
+
     fn add(&mut self, mut event: Event) {
         if let Some(&place) = self.places.get(&event.name) {
             let first = &mut self.selection.events[place];
-            if first.counting == event.counting || event.counting.is_err() {
+            let may_differ = self.labels.contains(&event.name) && event.counting.is_ok();
+            if first.counting == event.counting || !may_differ {
                 first.group = first.group.or(event.group);
                 return;
             }
@@ -140,8 +176,9 @@ impl List<'_> {
         let needs_kernel = ["cpu-migrations", "cgroup-switches"].contains(&software)
             || matches!(encoded.kind, Kind::Tracepoint | Kind::Register);
         let usual = if needs_kernel { Modes::Both } else { Modes::User };
-        // A group's `:u` is not meant to silence such a member.
-        let asked = asked.filter(|_| !needs_kernel || entry.group.is_none());
+        // The `:u` of a group or a preset is not meant to silence such a member.
+        let is_member = entry.group.is_some() || entry.text.starts_with('@');
+        let asked = asked.filter(|_| !(needs_kernel && is_member));
         let modes = asked.unwrap_or(usual);
         if needs_kernel && modes == Modes::User {
             return Err("it is counted in the kernel, so `:u` would read 0; leave that out".into());
@@ -149,6 +186,7 @@ impl List<'_> {
         modes::apply(&mut encoded, modes, modifiers);
         let suffix = if needs_kernel { "" } else { modes.suffix() };
         let name = with_modifiers(label.unwrap_or(&encoded.name), suffix);
+        self.labels.extend(label.map(|_| name.clone()));
         if let Some(reason) = pitfalls::for_a_thread(&self.encoder, &encoded) {
             return Ok(refused(entry, name, reason));
         }
