@@ -19,7 +19,8 @@ use proc_macro::TokenStream;
 ///
 /// An `async fn` is measured poll by poll. So is a function that ends in `async { .. }` or
 /// `Box::pin(async { .. })`, as `async_trait` methods do: its row covers that future, and not the
-/// statements before it.
+/// statements before it. A closure that an `async fn` returns as `impl Fn` must state the types of
+/// its parameters.
 ///
 /// A `const fn` cannot be measured. Within an `impl`, trait or `mod` it is passed over, as are
 /// functions that a macro call there generates. A function's own `#[perfscope(..)]` takes the

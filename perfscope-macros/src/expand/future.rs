@@ -26,14 +26,26 @@ pub fn async_fn(
     // parameters, as they do in an `async fn` of any edition.
     let block = body.braces(quote!(#hint #content));
     let (count, timed) = (count_items(args), timed(args, &quote!(async move { #moves #block })));
-    quote!(#count #timed.await)
+    if matches!(&signature.output, ReturnType::Type(_, ty) if is_never(ty)) {
+        return quote!(#count #[allow(clippy::implicit_return)] #timed.await);
+    }
+    // Each `return` here spares users of `clippy::implicit_return` a warning they could not fix.
+    quote!(#count #[allow(clippy::async_yields_async)] return #timed.await;)
 }
 
 /// The body of a function that ends in `async {}` or `Box::pin(async {})`, if this is one.
 pub fn returned(args: &Args, body: &Body, mut statements: Vec<Stmt>) -> Option<TokenStream> {
-    let Some(Stmt::Expr(tail, None)) = statements.last_mut() else { return None };
-    let future = async_block(tail)?;
+    let last = statements.last_mut()?;
+    let result = match last {
+        Stmt::Expr(Expr::Return(explicit), _) => explicit.expr.as_deref_mut()?,
+        Stmt::Expr(tail, None) => tail,
+        _ => return None,
+    };
+    let future = async_block(result)?;
     *future = Expr::Verbatim(timed(args, future));
+    if let Stmt::Expr(Expr::Verbatim(tail), None) = last {
+        *tail = quote!(return #tail;);
+    }
     let content = quote!(#(#statements)*);
     if args.items.is_none() {
         return Some(content);
@@ -91,7 +103,7 @@ fn output_hint(output: &ReturnType) -> TokenStream {
     quote! {
         if let ::core::option::Option::Some(#value) = ::core::option::Option::None::<#output> {
             return #value;
-        }
+        };
     }
 }
 

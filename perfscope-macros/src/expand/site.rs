@@ -46,7 +46,7 @@ pub fn items(args: &Args) -> TokenStream {
     let runtime = runtime(args);
     match args.items.as_ref().map(|items| &items.value) {
         Some(count) if is_untyped(count) => {
-            quote!(<::core::primitive::u64 as #runtime::Items>::count(#count))
+            quote!({ let __perfscope_count: ::core::primitive::u64 = #count; __perfscope_count })
         }
         Some(count) => quote!(#runtime::Items::count(#count)),
         None => quote!(0),
