@@ -136,10 +136,8 @@ impl<'a> Encoder<'a> {
             Body::Preset(_) => Err("a preset is for counting threads; name its events".to_owned()),
             Body::Terms(head, terms) => self.with_terms(head, terms),
             Body::Tracepoint(system, event) => {
-                if let Some(mistake) = unknown::not_a_tracepoint(self, system, event) {
-                    return Err(mistake);
-                }
-                let id = tracepoint::id(self.machine, system, event)?;
+                let id = tracepoint::id(self.machine, system, event)
+                    .map_err(|why| unknown::not_a_tracepoint(self, system, event).unwrap_or(why))?;
                 let encodings = by_kernel("tracepoint", TYPE_TRACEPOINT, id);
                 Ok(Encoded {
                     name: body.to_string(),

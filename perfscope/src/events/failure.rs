@@ -20,7 +20,7 @@ const EMFILE: i32 = 24;
 const ENOSYS: i32 = 38;
 const EOPNOTSUPP: i32 = 95;
 
-pub const NOT_ON_THIS_CPU: &str = "not supported on this CPU; `perfscope list` shows what is";
+pub const NOT_ON_THIS_CPU: &str = "not supported on this CPU; see `perfscope list`";
 
 const GRANT: &str = "grant the program CAP_PERFMON (`setcap cap_perfmon+ep PROGRAM`)";
 
@@ -108,14 +108,16 @@ fn not_permitted(errno: i32, modes: Modes, machine: &Machine) -> String {
         _ if errno == ENOSYS => "this kernel or sandbox has no perf_event_open (ENOSYS)".to_owned(),
         // Debian's level 3 heeds CAP_SYS_ADMIN only.
         Some(level @ 3..) if !capabilities.contains(&"CAP_SYS_ADMIN") => {
-            let grant = if capabilities.is_empty() {
-                format!("{GRANT} if the kernel honours that at this level, or else")
-            } else {
-                "this kernel ignores CAP_PERFMON at that level, so".to_owned()
-            };
-            format!(
-                "kernel.perf_event_paranoid is {level}, which forbids all counting; {grant} set it to 2"
-            )
+            let cause =
+                format!("kernel.perf_event_paranoid is {level}, which forbids all counting");
+            let lower = "set kernel.perf_event_paranoid=2";
+            match (capabilities.is_empty(), modes) {
+                (false, _) => format!("{cause}; this kernel ignores CAP_PERFMON there, so {lower}"),
+                (true, Modes::User) => {
+                    format!("{cause}; {GRANT}, or on Debian, which ignores that, {lower}")
+                }
+                (true, _) => format!("{cause}; {GRANT}, and on Debian also {lower}"),
+            }
         }
         Some(2) if capabilities.is_empty() && modes != Modes::User => {
             format!(

@@ -3,7 +3,7 @@
 use super::cpu::Vendor;
 use super::encode::{Encoder, sysfs_events};
 use super::syntax::Modifiers;
-use super::{failure, generic, pitfalls, tables, terms};
+use super::{PRESETS, failure, generic, pitfalls, tables, terms};
 use crate::machine::Pmu;
 use crate::spelling::{excerpt, nearest};
 
@@ -66,6 +66,9 @@ fn with_known_cause(encoder: &Encoder<'_>, name: &str) -> Option<String> {
     }
     if let Some(cause) = pitfalls::of_unknown_name(encoder, name) {
         return Some(cause);
+    }
+    if PRESETS.iter().any(|(preset, _)| *preset == name) {
+        return Some(format!("no such event; the preset is written `@{name}`"));
     }
     if generic::cache_parts(name).is_some() {
         return Some("that cache has no such operation; ask for its loads".to_owned());
@@ -147,8 +150,7 @@ pub fn not_a_tracepoint(encoder: &Encoder<'_>, first: &str, second: &str) -> Opt
     if first == "mem" && second.starts_with(|c: char| c.is_ascii_digit()) {
         return Some("breakpoints are not supported".to_owned());
     }
-    // Some subsystems share a name with an event: `tlb`, `branch`.
-    if second.len() <= 3 && encoder.is_event(first) {
+    if encoder.is_event(first) {
         return Modifiers::parse(second).err();
     }
     let is_metric = encoder.cpu.vendor == Vendor::Zen && pitfalls::is_l3_metric(second)

@@ -132,7 +132,8 @@ impl Machine {
         let firmware: String = files.filter_map(|file| self.sys(file)).collect();
         let mark = MARKS.into_iter().find(|mark| firmware.contains(mark));
         let mark = mark.filter(|_| !firmware.contains(".metal")).map(str::to_owned);
-        self.sys("hypervisor/type").or(mark)
+        // The name of QEMU's board in the device tree.
+        self.sys("hypervisor/type").or(mark.map(|mark| mark.replace("dummy-virt", "QEMU")))
     }
 }
 

@@ -67,6 +67,7 @@ fn slips_get_the_nearest_name() {
     refuses(&zen, "ex_ret_opps", "did you mean", "ex_ret_ops");
     refuses(&zen, "l2_cache_req_stat", "sub-events", "l2_cache_req_stat.all");
     refuses(&zen, "@cahce", "no such preset", "@cache");
+    refuses(&zen, "Cache", "the preset is written", "@cache");
     refuses(&zen, "r0xc0", "a raw code", "rc0");
     refuses(&zen, "mem_load_retired.l3_miss", "not of zen4", "");
     refuses(&zen, "cpu/evnt=1/", "no term `evnt`; it has cmask, edge, event", "");
