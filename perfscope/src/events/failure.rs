@@ -38,7 +38,9 @@ pub fn explain_failure(event: &Event, failure: Failure, machine: &Machine) -> St
     match errno {
         // No grant would help, so none is advised.
         EPERM | EACCES | ENOSYS if lacks_pmu && machine.pmu("software").is_some() => {
-            format!("{}; also, perf_event_open is not permitted ({})", lack(machine), name(errno))
+            let refusal = not_permitted(errno, event.modes, machine);
+            let cause = refusal.split("; ").next().unwrap_or_default();
+            no_pmu(machine).replacen("; ", &format!(", and {cause}; "), 1)
         }
         EPERM | EACCES | ENOSYS => not_permitted(errno, event.modes, machine),
         ENOENT | ENODEV | EOPNOTSUPP | EINVAL if lacks_pmu => no_pmu(machine),
@@ -76,19 +78,14 @@ fn name(errno: i32) -> &'static str {
     }
 }
 
-fn lack(machine: &Machine) -> &'static str {
-    match machine.hypervisor {
-        Some(_) => "this VM exposes no PMU",
-        None => "this machine exposes no PMU",
-    }
-}
-
 pub fn no_pmu(machine: &Machine) -> String {
-    let fix = match machine.hypervisor {
-        Some(_) => "use bare metal or a VM with a virtual PMU",
-        None => "if it is a VM, use bare metal or one with a virtual PMU",
-    };
-    format!("{}; {fix}", lack(machine))
+    match machine.hypervisor {
+        Some(_) => "this VM exposes no PMU; use bare metal or a VM with a virtual PMU",
+        None => {
+            "this machine exposes no PMU; if it is a VM, use bare metal or one with a virtual PMU"
+        }
+    }
+    .to_owned()
 }
 
 fn not_permitted(errno: i32, modes: Modes, machine: &Machine) -> String {
