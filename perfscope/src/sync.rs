@@ -3,21 +3,26 @@
 //! We never park on a lock. Parking allocates, and goes through a global table that `fork` can
 //! leave locked. Our locks are rarely contended, so waiting by retrying costs nothing.
 
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use parking_lot::{Mutex, MutexGuard, ReentrantMutex, ReentrantMutexGuard};
 
 #[derive(Default)]
-pub struct Lock<T>(Mutex<T>);
+pub struct Lock<T> {
+    mutex: Mutex<T>,
+    /// Reporters that wait. Others hold back for them, as a busy thread could starve them.
+    waiting: AtomicU32,
+}
 
 impl<T> Lock<T> {
     pub const fn new(value: T) -> Self {
-        Self(Mutex::new(value))
+        Self { mutex: Mutex::new(value), waiting: AtomicU32::new(0) }
     }
 
     #[inline]
     pub fn try_lock(&self) -> Option<MutexGuard<'_, T>> {
-        self.0.try_lock()
+        if self.waiting.load(Relaxed) == 0 { self.mutex.try_lock() } else { None }
     }
 
     #[inline]
@@ -28,10 +33,13 @@ impl<T> Lock<T> {
     /// For the reporter, which must finish even if a thread is stuck while holding the lock.
     pub fn lock_within(&self, limit: Duration) -> Option<MutexGuard<'_, T>> {
         let start = Instant::now();
-        retry(|| match self.try_lock() {
+        self.waiting.fetch_add(1, Relaxed);
+        let guard = retry(|| match self.mutex.try_lock() {
             Some(guard) => Some(Some(guard)),
             None => (start.elapsed() > limit).then_some(None),
-        })
+        });
+        self.waiting.fetch_sub(1, Relaxed);
+        guard
     }
 }
 

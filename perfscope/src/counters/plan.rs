@@ -1,0 +1,335 @@
+//! Decides once, by trying, which events count here, in which groups, and how they are read.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::time::Instant;
+
+use super::packing::pack;
+use super::probe::TURNS;
+use super::{Access, Counters, HEADER, Lane, Layout, Part, Source, kernel, usage};
+use crate::config::EventChoice;
+use crate::events::{self, Counting, Encoding, Event, Failure, Modes, Usage};
+use crate::machine::Machine;
+use crate::profile::{EventRecord, Ratio, Status, metric};
+
+/// What is counted when nothing else can be.
+const STAND_INS: &str = "task-clock,page-faults";
+const USAGE_COUNTS: usize = 4;
+const NOT_ON_THIS_SYSTEM: &str = "this system does not count it for each thread";
+
+/// Tries the members for each core type, as [`probe`](super::probe()) does.
+pub type Probe<'a> = &'a mut dyn FnMut(&[Vec<Encoding>]) -> Result<Vec<u64>, Failure>;
+
+#[derive(Clone, Debug)]
+pub struct GroupPlan {
+    pub members: Vec<Encoding>,
+    pub words: Range<usize>,
+    /// For hardware. The groups of one number hold the same events for different core types.
+    pub number: Option<usize>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Plan {
+    pub layout: Layout,
+    /// Every event that was asked for, with what became of it.
+    pub events: Vec<EventRecord>,
+    pub ratios: Vec<Ratio>,
+    pub notes: Vec<String>,
+    /// The cheapest way to read.
+    pub access: Access,
+    pub read_cost_ns: BTreeMap<String, f64>,
+    pub(super) groups: Vec<GroupPlan>,
+    pub(super) usage: Option<Range<usize>>,
+}
+
+impl Plan {
+    pub fn new(choice: &EventChoice, machine: &Machine) -> Self {
+        let mut plan = Self::arrange(choice, machine, &mut super::probe);
+        plan.choose_access();
+        plan
+    }
+
+    pub fn arrange(choice: &EventChoice, machine: &Machine, probe: Probe<'_>) -> Self {
+        let text = match choice {
+            EventChoice::Default => events::DEFAULT,
+            EventChoice::None => STAND_INS,
+            EventChoice::List(text) => text,
+        };
+        let selection = events::resolve(text, machine);
+        let mut planner = Planner { machine, probe, may_open: !matches!(choice, EventChoice::None) };
+        let mut chosen = selection.events;
+        chosen.iter_mut().for_each(|event| planner.check(event));
+        let hardware = planner.group_hardware(&mut chosen, &selection.ratios);
+        if chosen.iter().all(|event| event.counting.is_err()) {
+            for mut event in events::resolve(STAND_INS, machine).events {
+                planner.check(&mut event);
+                if chosen.iter().all(|other| other.name != event.name) {
+                    chosen.push(event);
+                }
+            }
+        }
+        let counts = |name: &str| chosen.iter().any(|event| event.name == name && event.counting.is_ok());
+        let mut plan = Self {
+            layout: Layout { words: 1, ..Layout::default() },
+            events: chosen.iter().map(record_of).collect(),
+            ratios: selection.ratios.into_iter().filter(|ratio| ratio.operands().all(counts)).collect(),
+            notes: selection.notes,
+            access: Access::SystemCall,
+            read_cost_ns: BTreeMap::new(),
+            groups: Vec::new(),
+            usage: None,
+        };
+        plan.lay_out(&chosen, &hardware, machine);
+        plan
+    }
+
+    /// `read`, `rdpmc`, `mrs`, `getrusage` or `none`.
+    pub fn read_path(&self) -> &'static str {
+        match self.access {
+            Access::UserSpace => kernel::USER_READ,
+            _ if !self.groups.is_empty() => "read",
+            _ if self.usage.is_some() => "getrusage",
+            _ => "none",
+        }
+    }
+
+    fn reserve(&mut self, members: usize) -> Range<usize> {
+        let start = self.layout.words;
+        self.layout.words += HEADER + members;
+        start..self.layout.words
+    }
+
+    fn add_group(&mut self, members: Vec<Encoding>, number: Option<usize>) -> usize {
+        let words = self.reserve(members.len());
+        self.groups.push(GroupPlan { members, words: words.clone(), number });
+        words.start
+    }
+
+    fn lay_out(&mut self, chosen: &[Event], hardware: &[Vec<usize>], machine: &Machine) {
+        let mut parts: Vec<Vec<Part>> = vec![Vec::new(); chosen.len()];
+        let part = |pmu: &str, group, member: Option<usize>| Part {
+            pmu: pmu.to_owned(),
+            group,
+            count: member.map(|member| group + HEADER + member),
+        };
+        let mut software = Vec::new();
+        for (index, event) in chosen.iter().enumerate() {
+            match &event.counting {
+                Ok(Counting::Software(encoding)) => software.push((index, encoding.clone())),
+                Ok(Counting::Usage(which)) => {
+                    let words = self.usage.clone().unwrap_or_else(|| self.reserve(USAGE_COUNTS));
+                    parts[index].push(part("getrusage", words.start, Some(*which as usize)));
+                    self.usage = Some(words);
+                }
+                _ => {}
+            }
+        }
+        // Apart from hardware, or they would stop whenever that is off the PMU.
+        if !software.is_empty() {
+            let members = software.iter().map(|(_, encoding)| encoding.clone()).collect();
+            let group = self.add_group(members, None);
+            for (member, (index, encoding)) in software.iter().enumerate() {
+                parts[*index].push(part(&encoding.pmu, group, Some(member)));
+            }
+        }
+        for (number, indices) in hardware.iter().enumerate() {
+            for members in members_by_core(chosen, indices, machine) {
+                let pmu = members[0].pmu.clone();
+                let group = self.add_group(members, Some(number));
+                let mut next_member = 0..;
+                for &index in indices {
+                    let counts_here = encodings(&chosen[index]).iter().any(|encoding| encoding.pmu == pmu);
+                    if !counts_here {
+                        let name = &chosen[index].name;
+                        self.notes.push(format!("{name} leaves out the time on {pmu} cores, which lack it."));
+                    }
+                    parts[index].push(part(&pmu, group, counts_here.then(|| next_member.next()).flatten()));
+                    self.events[index].group = Some(number);
+                }
+            }
+        }
+        let counted = chosen.iter().zip(parts).filter(|(_, parts)| !parts.is_empty());
+        self.layout.lanes = counted.map(|(event, parts)| lane_of(event, parts)).collect();
+    }
+
+    /// Hypervisors trap reads from user space, which can make them the dearer way.
+    fn choose_access(&mut self) {
+        // Multiplexed groups are mostly off the PMU, and then need the system call anyway.
+        let one_group = self.groups.iter().filter(|group| group.number.is_some()).count() == 1;
+        let Some(by_call) = self.time_reading(Access::SystemCall) else { return };
+        self.read_cost_ns.insert(self.read_path().to_owned(), by_call);
+        if let Some(in_place) = one_group.then(|| self.time_reading(Access::UserSpace)).flatten() {
+            self.read_cost_ns.insert(kernel::USER_READ.to_owned(), in_place);
+            if in_place < by_call {
+                self.access = Access::UserSpace;
+                self.layout.frozen_times = true;
+            }
+        }
+    }
+
+    fn time_reading(&self, access: Access) -> Option<f64> {
+        const READS: u32 = 4;
+        let counters = Counters::open(self, access);
+        if counters.access() != access || (access == Access::UserSpace && !counters.reads_in_user_space()) {
+            return None;
+        }
+        let mut reading = self.layout.reading();
+        let batches = (0..5).map(|_| {
+            let start = Instant::now();
+            (0..READS).for_each(|_| counters.read_after(&mut reading));
+            start.elapsed()
+        });
+        Some((batches.min()? / READS).as_nanos() as f64)
+    }
+}
+
+struct Planner<'a, 'b> {
+    machine: &'a Machine,
+    probe: Probe<'b>,
+    may_open: bool,
+}
+
+impl Planner<'_, '_> {
+    fn refuse(&self, event: &mut Event, failure: Failure) {
+        event.counting = Err(events::explain_failure(event, failure, self.machine));
+    }
+
+    /// Tries one event alone, and leaves in it either a way that works or the reason.
+    fn check(&mut self, event: &mut Event) {
+        match &event.counting {
+            Ok(Counting::Hardware(encodings)) => {
+                let parts: Vec<_> = encodings.iter().map(|encoding| vec![encoding.clone()]).collect();
+                let must_count = [metric::CYCLES, metric::INSTRUCTIONS].contains(&&*event.name);
+                match (self.probe)(&parts) {
+                    // No CPU retires 16 turns of the loop in a cycle.
+                    Ok(counts) if must_count && counts[0] < TURNS / 16 => {
+                        event.counting = Err(format!(
+                            "the counter opens but is wrong: it read {} over a loop of {TURNS} turns; \
+                             a hypervisor's virtual PMU is the likely cause",
+                            counts[0]
+                        ));
+                    }
+                    Ok(_) => {}
+                    // Perhaps the thread is on a core type that lacks the event.
+                    Err(Failure::NeverScheduled) if parts.len() < self.machine.cores.len() => {}
+                    Err(failure) => self.check_each_core(event, failure),
+                }
+            }
+            Ok(Counting::Software(encoding)) => {
+                let parts = [vec![encoding.clone()]];
+                let tried = if self.may_open { (self.probe)(&parts) } else { Err(Failure::NoKernelSupport) };
+                match (tried, events::usage_stand_in(event).filter(|_| usage::PER_THREAD)) {
+                    (Ok(_), _) => {}
+                    (Err(_), Some(usage)) => event.counting = Ok(Counting::Usage(usage)),
+                    (Err(failure), None) => self.refuse(event, failure),
+                }
+            }
+            Ok(Counting::Usage(_)) if !usage::PER_THREAD => event.counting = Err(NOT_ON_THIS_SYSTEM.into()),
+            Ok(Counting::CpuTime) if usage::cpu_ns() == 0 => event.counting = Err(NOT_ON_THIS_SYSTEM.into()),
+            _ => {}
+        }
+    }
+
+    /// Keeps the core types on which the event opens, if it failed on another.
+    fn check_each_core(&mut self, event: &mut Event, failure: Failure) {
+        let mut kept = encodings(event).to_vec();
+        let may_differ = kept.len() > 1 && matches!(failure, Failure::Open(_));
+        kept.retain(|encoding| {
+            may_differ && matches!((self.probe)(&[vec![encoding.clone()]]), Ok(_) | Err(Failure::NeverScheduled))
+        });
+        if kept.is_empty() {
+            self.refuse(event, failure);
+        } else {
+            event.counting = Ok(Counting::Hardware(kept));
+        }
+    }
+
+    /// Groups of indices into `chosen`.
+    fn group_hardware(&mut self, chosen: &mut [Event], ratios: &[Ratio]) -> Vec<Vec<usize>> {
+        let hardware: Vec<usize> = (0..chosen.len()).filter(|&index| !encodings(&chosen[index]).is_empty()).collect();
+        let bond = |belongs: &dyn Fn(&Event) -> bool| -> Vec<usize> {
+            (0..hardware.len()).filter(|&position| belongs(&chosen[hardware[position]])).collect()
+        };
+        let braces = chosen.iter().filter_map(|event| event.group);
+        let mut bonds: Vec<_> = braces.map(|group| bond(&|event| event.group == Some(group))).collect();
+        bonds.extend(ratios.iter().map(|ratio| bond(&|event| ratio.operands().any(|name| name == event.name))));
+        bonds.dedup();
+
+        let indices = |set: &[usize]| set.iter().map(|&position| hardware[position]).collect::<Vec<_>>();
+        // Finding that a group never runs takes long, so no group as large is tried again.
+        let mut too_many = usize::MAX;
+        let groups = pack(hardware.len(), &bonds, |set| {
+            if set.len() >= too_many {
+                return false;
+            }
+            let outcome = (self.probe)(&members_by_core(chosen, &indices(set), self.machine));
+            if outcome == Err(Failure::NeverScheduled) && set.len() > 1 {
+                too_many = set.len();
+            }
+            outcome.is_ok()
+        });
+        let groups: Vec<Vec<usize>> = groups.iter().map(|set| indices(set)).collect();
+        for &index in hardware.iter().filter(|index| groups.iter().all(|group| !group.contains(index))) {
+            self.refuse(&mut chosen[index], Failure::NeverScheduled);
+        }
+        groups
+    }
+}
+
+fn encodings(event: &Event) -> &[Encoding] {
+    match &event.counting {
+        Ok(Counting::Hardware(encodings)) => encodings,
+        _ => &[],
+    }
+}
+
+/// One group for each core type. A type that has none of the events gets `cycles`, whose running
+/// time tells time on that type from time off the PMU.
+fn members_by_core(chosen: &[Event], indices: &[usize], machine: &Machine) -> Vec<Vec<Encoding>> {
+    let all = || indices.iter().flat_map(|&index| encodings(&chosen[index]));
+    if !machine.is_hybrid() {
+        return vec![all().cloned().collect()];
+    }
+    let cycles = events::resolve(metric::CYCLES, machine).events;
+    let on_core = |core: &crate::machine::Pmu| {
+        let is_here = |encoding: &&Encoding| encoding.pmu == core.name;
+        let members: Vec<Encoding> = all().filter(is_here).cloned().collect();
+        if members.is_empty() { cycles.iter().flat_map(encodings).filter(is_here).cloned().collect() } else { members }
+    };
+    machine.cores.iter().map(on_core).filter(|members: &Vec<_>| !members.is_empty()).collect()
+}
+
+fn record_of(event: &Event) -> EventRecord {
+    let (source, modes) = match &event.counting {
+        Ok(Counting::Hardware(_)) => (Some("hardware"), event.modes),
+        Ok(Counting::Software(_)) => (Some("software"), event.modes),
+        Ok(Counting::Usage(_)) => (Some("getrusage"), Modes::Both),
+        Ok(Counting::CpuTime) => (Some("clock"), Modes::Both),
+        Err(_) => (None, event.modes),
+    };
+    EventRecord {
+        name: event.name.clone(),
+        requested: event.requested.clone(),
+        status: if source.is_some() { Status::Counted } else { Status::Unavailable },
+        reason: event.counting.as_ref().err().cloned(),
+        modifiers: modes.letters().to_owned(),
+        source: source.map(str::to_owned),
+        meaning: event.meaning.clone().filter(|_| source.is_some()),
+        ..EventRecord::default()
+    }
+}
+
+fn lane_of(event: &Event, parts: Vec<Part>) -> Lane {
+    let is = |words: &[&str]| words.iter().any(|word| event.name.contains(word));
+    let (ceiling_per_ns, burstiness) = match &event.counting {
+        Ok(Counting::Hardware(_)) if event.name.starts_with(metric::CYCLES) => (8.0, 2.0),
+        Ok(Counting::Hardware(_)) if event.name.starts_with(metric::INSTRUCTIONS) => (25.0, 2.0),
+        Ok(Counting::Hardware(_)) if event.name.ends_with("-misses") => (1.0, 25.0),
+        // An event that we know nothing of may count each slot of each cycle.
+        Ok(Counting::Hardware(_)) => (60.0, 25.0),
+        Ok(Counting::Usage(Usage::Switches)) => (0.002, 25.0),
+        _ if is(&["faults", "switches", "migrations"]) => (0.01, 25.0),
+        _ => (0.1, 25.0),
+    };
+    Lane { name: event.name.clone(), parts, ceiling_per_ns, burstiness }
+}

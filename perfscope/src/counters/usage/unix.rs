@@ -1,0 +1,131 @@
+//! What the system counts for every thread, with no descriptor and no permission.
+
+use std::ffi::CStr;
+
+use super::HEADER;
+use crate::profile::Run;
+
+/// Whether faults and switches are known for each thread.
+pub const PER_THREAD: bool = cfg!(target_os = "linux");
+
+fn clock_ns(clock: libc::clockid_t) -> u64 {
+    // SAFETY: all zeros is a valid `timespec`, and the call writes nothing else.
+    let time = unsafe {
+        let mut time: libc::timespec = std::mem::zeroed();
+        libc::clock_gettime(clock, &mut time);
+        time
+    };
+    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
+}
+
+/// The calling thread's CPU time, or 0 if that is unknown.
+pub fn cpu_ns() -> u64 {
+    clock_ns(libc::CLOCK_THREAD_CPUTIME_ID)
+}
+
+fn rusage(who: libc::c_int) -> Option<libc::rusage> {
+    // SAFETY: all zeros is a valid `rusage`, and the call writes nothing else.
+    unsafe {
+        let mut usage: libc::rusage = std::mem::zeroed();
+        (libc::getrusage(who, &mut usage) == 0).then_some(usage)
+    }
+}
+
+/// Writes a group whose counts are in the order of [`Usage`](crate::events::Usage).
+fn write(words: &mut [u64], usage: Option<[u64; 3]>) {
+    let [minor, major, switches] = usage.unwrap_or_default();
+    words[0] = usage.is_some().into();
+    words[HEADER..].copy_from_slice(&[minor + major, minor, major, switches]);
+}
+
+/// The calling thread's faults and switches.
+pub fn read(words: &mut [u64]) {
+    #[cfg(target_os = "linux")]
+    let usage = rusage(libc::RUSAGE_THREAD);
+    #[cfg(not(target_os = "linux"))]
+    let usage: Option<libc::rusage> = None;
+    let counts = |usage: libc::rusage| [usage.ru_minflt, usage.ru_majflt, usage.ru_nvcsw + usage.ru_nivcsw];
+    write(words, usage.map(|usage| counts(usage).map(|count| count as u64)));
+}
+
+/// The CPU time and switches of the whole process so far.
+pub fn of_process() -> Run {
+    let usage = rusage(libc::RUSAGE_SELF);
+    let ns = |time: libc::timeval| time.tv_sec as u64 * 1_000_000_000 + time.tv_usec as u64 * 1_000;
+    Run {
+        user_ns: usage.map(|usage| ns(usage.ru_utime)),
+        system_ns: usage.map(|usage| ns(usage.ru_stime)),
+        voluntary_switches: usage.map(|usage| usage.ru_nvcsw as u64),
+        involuntary_switches: usage.map(|usage| usage.ru_nivcsw as u64),
+        ..Run::default()
+    }
+}
+
+/// A thread, as other threads can ask about it.
+pub struct Thread {
+    pthread: usize,
+    id: Option<u64>,
+    clock: Option<libc::clockid_t>,
+}
+
+fn current_pthread() -> usize {
+    // SAFETY: it has no preconditions.
+    unsafe { libc::pthread_self() as usize }
+}
+
+impl Thread {
+    #[cfg(target_os = "linux")]
+    pub fn current() -> Self {
+        let mut clock = 0;
+        // SAFETY: both only ask about the calling thread, and `clock` is writable.
+        let (id, status) = unsafe {
+            let id = libc::syscall(libc::SYS_gettid);
+            (id, libc::pthread_getcpuclockid(libc::pthread_self(), &mut clock))
+        };
+        Self { pthread: current_pthread(), id: Some(id as u64), clock: (status == 0).then_some(clock) }
+    }
+
+    #[cfg(not(target_os = "linux"))]
+    pub fn current() -> Self {
+        Self { pthread: current_pthread(), id: None, clock: None }
+    }
+
+    pub fn id(&self) -> Option<u64> {
+        self.id
+    }
+
+    /// From the system, as `std::thread::current` is not safe to call within an allocator.
+    pub fn name_of_current() -> String {
+        #[allow(unused_mut, reason = "only some systems write it")]
+        let mut name = [0_u8; 64];
+        #[cfg(any(target_os = "linux", target_vendor = "apple"))]
+        // SAFETY: the buffer is as long as we say.
+        unsafe {
+            libc::pthread_getname_np(libc::pthread_self(), name.as_mut_ptr().cast(), name.len())
+        };
+        let name = CStr::from_bytes_until_nul(&name).unwrap_or_default();
+        if name.is_empty() { "unnamed".into() } else { name.to_string_lossy().into_owned() }
+    }
+
+    pub fn cpu_ns(&self) -> u64 {
+        if self.pthread == current_pthread() { cpu_ns() } else { self.clock.map_or(0, clock_ns) }
+    }
+
+    pub fn read(&self, words: &mut [u64]) {
+        if self.pthread == current_pthread() {
+            return read(words);
+        }
+        write(words, self.id.and_then(usage_from_proc));
+    }
+}
+
+fn usage_from_proc(tid: u64) -> Option<[u64; 3]> {
+    let file = |name| std::fs::read(format!("/proc/self/task/{tid}/{name}")).ok();
+    let (stat, status) = (file("stat")?, file("status")?);
+    let (stat, status) = (String::from_utf8_lossy(&stat), String::from_utf8_lossy(&status));
+    // The thread's name stands in brackets, and may hold anything.
+    let fields: Vec<&str> = stat.rsplit_once(") ")?.1.split(' ').collect();
+    let switches = status.lines().skip(1).filter_map(|line| line.split_once("voluntary_ctxt_switches:"));
+    let switches = switches.map(|(_, count)| count.trim().parse::<u64>().ok()).sum::<Option<u64>>()?;
+    Some([fields.get(7)?.parse().ok()?, fields.get(9)?.parse().ok()?, switches])
+}
