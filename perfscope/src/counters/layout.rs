@@ -27,6 +27,8 @@ pub struct Lane {
     pub name: String,
     /// One, or one for each core type of a hybrid CPU.
     pub parts: Vec<Part>,
+    /// The number of its hardware group.
+    pub group: Option<usize>,
     /// No code can cause more of these in a nanosecond.
     pub ceiling_per_ns: f64,
     /// How many times the usual rate an unusually long call may have.
@@ -101,7 +103,7 @@ mod tests {
     fn lane(groups: &[usize]) -> Lane {
         let part = |&group: &usize| Part { pmu: String::new(), group, count: Some(group + HEADER) };
         let parts = groups.iter().map(part).collect();
-        Lane { name: "instructions".into(), parts, ceiling_per_ns: 25.0, burstiness: 2.0 }
+        Lane { name: "instructions".into(), parts, group: None, ceiling_per_ns: 25.0, burstiness: 2.0 }
     }
 
     #[test]

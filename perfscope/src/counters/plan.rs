@@ -148,8 +148,8 @@ impl Plan {
                 }
             }
         }
-        let counted = chosen.iter().zip(parts).filter(|(_, parts)| !parts.is_empty());
-        self.layout.lanes = counted.map(|(event, parts)| lane_of(event, parts)).collect();
+        let counted = chosen.iter().zip(&self.events).zip(parts).filter(|(_, parts)| !parts.is_empty());
+        self.layout.lanes = counted.map(|((event, record), parts)| lane_of(event, parts, record.group)).collect();
     }
 
     /// Hypervisors trap reads from user space, which can make them the dearer way.
@@ -319,7 +319,7 @@ fn record_of(event: &Event) -> EventRecord {
     }
 }
 
-fn lane_of(event: &Event, parts: Vec<Part>) -> Lane {
+fn lane_of(event: &Event, parts: Vec<Part>, group: Option<usize>) -> Lane {
     let is = |words: &[&str]| words.iter().any(|word| event.name.contains(word));
     let (ceiling_per_ns, burstiness) = match &event.counting {
         Ok(Counting::Hardware(_)) if event.name.starts_with(metric::CYCLES) => (8.0, 2.0),
@@ -331,5 +331,5 @@ fn lane_of(event: &Event, parts: Vec<Part>) -> Lane {
         _ if is(&["faults", "switches", "migrations"]) => (0.01, 25.0),
         _ => (0.1, 25.0),
     };
-    Lane { name: event.name.clone(), parts, ceiling_per_ns, burstiness }
+    Lane { name: event.name.clone(), parts, group, ceiling_per_ns, burstiness }
 }

@@ -56,9 +56,9 @@ impl Counters {
     }
 
     /// Runs `work` once for each hardware group, with the PMU left to that group.
-    pub fn with_each_group_alone(&self, mut work: impl FnMut()) {
+    pub fn with_each_group_alone(&self, mut work: impl FnMut(usize)) {
         let last = self.groups.iter().filter_map(|open| open.number).max();
-        let Some(last @ 1..) = last else { return work() };
+        let Some(last @ 1..) = last else { return work(0) };
         let enable = |wanted: Option<usize>| {
             let hardware = || self.groups.iter().filter(|open| open.number.is_some());
             hardware().for_each(|open| open.group.set_enabled(false));
@@ -67,7 +67,7 @@ impl Counters {
         };
         for number in 0..=last {
             enable(Some(number));
-            work();
+            work(number);
         }
         enable(None);
     }

@@ -1,0 +1,114 @@
+//! The histograms that all threads share, for values that are too rare for private buckets.
+
+use std::collections::BTreeMap;
+
+use super::node::{bucket_of, lowest_in};
+use super::scopes::ScopeId;
+
+/// What a value is of. Times are in ticks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Series {
+    /// Of short calls.
+    Time,
+    /// Of long calls and whole futures.
+    LongTime,
+    LongCpu,
+    /// Of short calls on which counters were read.
+    SampledTime,
+    SampledCpu,
+    Allocs,
+    Bytes,
+    Latency,
+    /// Only the count matters.
+    Cancelled,
+    Lane(u16),
+}
+
+/// A value on its way to a shared histogram.
+#[derive(Clone, Copy)]
+pub struct Spilled {
+    pub scope: ScopeId,
+    pub series: Series,
+    pub value: i64,
+    /// The calls that it stands for.
+    pub weight: u32,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Distribution {
+    /// `(bucket, weight)`, by rising bucket.
+    buckets: Vec<(u16, u64)>,
+    pub extremes: Option<(u64, u64)>,
+    pub samples: u64,
+    /// Weighted, and of spilled values only.
+    pub sum: f64,
+}
+
+impl Distribution {
+    fn count(&mut self, value: u64, weight: u64) {
+        let bucket = bucket_of(value) as u16;
+        match self.buckets.binary_search_by_key(&bucket, |&(bucket, _)| bucket) {
+            Ok(at) => self.buckets[at].1 += weight,
+            Err(at) => self.buckets.insert(at, (bucket, weight)),
+        }
+    }
+
+    fn widen(&mut self, (low, high): (u64, u64)) {
+        let (min, max) = self.extremes.unwrap_or((low, high));
+        self.extremes = Some((min.min(low), max.max(high)));
+    }
+
+    pub fn record(&mut self, value: i64, weight: u32) {
+        self.sum += value as f64 * f64::from(weight);
+        self.samples += 1;
+        let value = value.max(0) as u64;
+        self.widen((value, value));
+        self.count(value, weight.into());
+    }
+
+    /// Adds calls that each stand for themselves.
+    pub fn add_counts(&mut self, extremes: (u64, u64), counts: impl Iterator<Item = (u64, u64)>) {
+        self.widen(extremes);
+        for (value, count) in counts {
+            self.samples += count;
+            self.count(value, count);
+        }
+    }
+
+    pub fn add(&mut self, other: &Self) {
+        other.extremes.into_iter().for_each(|extremes| self.widen(extremes));
+        other.counts().for_each(|(value, weight)| self.count(value, weight));
+        self.samples += other.samples;
+        self.sum += other.sum;
+    }
+
+    /// The lowest value and the weight of each bucket in use.
+    pub fn counts(&self) -> impl Iterator<Item = (u64, u64)> {
+        self.buckets.iter().map(|&(bucket, weight)| (lowest_in(bucket.into()), weight))
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Distributions(BTreeMap<(ScopeId, Series), Distribution>);
+
+impl Distributions {
+    pub fn of(&mut self, scope: ScopeId, series: Series) -> &mut Distribution {
+        self.0.entry((scope, series)).or_default()
+    }
+
+    pub fn get(&self, scope: ScopeId, series: Series) -> Option<&Distribution> {
+        self.0.get(&(scope, series))
+    }
+
+    pub fn add(&mut self, other: &Self) {
+        for (&(scope, series), distribution) in &other.0 {
+            self.of(scope, series).add(distribution);
+        }
+    }
+
+    pub fn record(&mut self, values: &[Spilled]) {
+        for spilled in values {
+            self.of(spilled.scope, spilled.series).record(spilled.value, spilled.weight);
+        }
+    }
+}

@@ -1,0 +1,1 @@
+//! The recorder against a scripted clock and counters.
