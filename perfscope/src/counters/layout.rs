@@ -58,8 +58,9 @@ impl Part {
         if before[self.group] == 0 || after[self.group] == 0 {
             return None;
         }
-        let missed =
-            |reading: &[u64]| reading[self.group + ENABLED].wrapping_sub(reading[self.group + RUNNING]);
+        let missed = |reading: &[u64]| {
+            reading[self.group + ENABLED].wrapping_sub(reading[self.group + RUNNING])
+        };
         Some(Delta {
             count: self.count.map_or(Some(0), |word| after[word].checked_sub(before[word]))?,
             running_ns: after[self.group + RUNNING].saturating_sub(before[self.group + RUNNING]),
@@ -103,7 +104,13 @@ mod tests {
     fn lane(groups: &[usize]) -> Lane {
         let part = |&group: &usize| Part { pmu: String::new(), group, count: Some(group + HEADER) };
         let parts = groups.iter().map(part).collect();
-        Lane { name: "instructions".into(), parts, group: None, ceiling_per_ns: 25.0, burstiness: 2.0 }
+        Lane {
+            name: "instructions".into(),
+            parts,
+            group: None,
+            ceiling_per_ns: 25.0,
+            burstiness: 2.0,
+        }
     }
 
     #[test]

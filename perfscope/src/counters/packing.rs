@@ -14,7 +14,8 @@ pub fn pack(
     }
     for family in families(bonds) {
         if !packer.place(&family) {
-            for bond in bonds.iter().filter(|bond| bond.iter().any(|event| family.contains(event))) {
+            for bond in bonds.iter().filter(|bond| bond.iter().any(|event| family.contains(event)))
+            {
                 packer.place(bond);
             }
         }
@@ -29,7 +30,8 @@ pub fn pack(
 fn families(bonds: &[Vec<usize>]) -> Vec<Vec<usize>> {
     let mut families: Vec<Vec<usize>> = Vec::new();
     for bond in bonds {
-        let related = families.extract_if(.., |family| family.iter().any(|event| bond.contains(event)));
+        let related =
+            families.extract_if(.., |family| family.iter().any(|event| bond.contains(event)));
         let mut family: Vec<usize> = related.flatten().chain(bond.iter().copied()).collect();
         family.sort_unstable();
         family.dedup();

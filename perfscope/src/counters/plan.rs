@@ -14,7 +14,6 @@ use crate::profile::{EventRecord, Ratio, Status, metric};
 
 /// What is counted when nothing else can be.
 const STAND_INS: &str = "task-clock,page-faults";
-const USAGE_COUNTS: usize = 4;
 const NOT_ON_THIS_SYSTEM: &str = "this system does not count it for each thread";
 
 /// Tries the members for each core type, as [`probe`](super::probe()) does.
@@ -56,7 +55,8 @@ impl Plan {
             EventChoice::List(text) => text,
         };
         let selection = events::resolve(text, machine);
-        let mut planner = Planner { machine, probe, may_open: !matches!(choice, EventChoice::None) };
+        let mut planner =
+            Planner { machine, probe, may_open: !matches!(choice, EventChoice::None) };
         let mut chosen = selection.events;
         chosen.iter_mut().for_each(|event| planner.check(event));
         let hardware = planner.group_hardware(&mut chosen, &selection.ratios);
@@ -68,11 +68,16 @@ impl Plan {
                 }
             }
         }
-        let counts = |name: &str| chosen.iter().any(|event| event.name == name && event.counting.is_ok());
+        let counts =
+            |name: &str| chosen.iter().any(|event| event.name == name && event.counting.is_ok());
         let mut plan = Self {
             layout: Layout { words: 1, ..Layout::default() },
             events: chosen.iter().map(record_of).collect(),
-            ratios: selection.ratios.into_iter().filter(|ratio| ratio.operands().all(counts)).collect(),
+            ratios: selection
+                .ratios
+                .into_iter()
+                .filter(|ratio| ratio.operands().all(counts))
+                .collect(),
             notes: selection.notes,
             access: Access::SystemCall,
             read_cost_ns: BTreeMap::new(),
@@ -117,7 +122,7 @@ impl Plan {
             match &event.counting {
                 Ok(Counting::Software(encoding)) => software.push((index, encoding.clone())),
                 Ok(Counting::Usage(which)) => {
-                    let words = self.usage.clone().unwrap_or_else(|| self.reserve(USAGE_COUNTS));
+                    let words = self.usage.clone().unwrap_or_else(|| self.reserve(usage::COUNTS));
                     parts[index].push(part("getrusage", words.start, Some(*which as usize)));
                     self.usage = Some(words);
                 }
@@ -138,18 +143,27 @@ impl Plan {
                 let group = self.add_group(members, Some(number));
                 let mut next_member = 0..;
                 for &index in indices {
-                    let counts_here = encodings(&chosen[index]).iter().any(|encoding| encoding.pmu == pmu);
+                    let counts_here =
+                        encodings(&chosen[index]).iter().any(|encoding| encoding.pmu == pmu);
                     if !counts_here {
                         let name = &chosen[index].name;
-                        self.notes.push(format!("{name} leaves out the time on {pmu} cores, which lack it."));
+                        self.notes.push(format!(
+                            "{name} leaves out the time on {pmu} cores, which lack it."
+                        ));
                     }
-                    parts[index].push(part(&pmu, group, counts_here.then(|| next_member.next()).flatten()));
+                    parts[index].push(part(
+                        &pmu,
+                        group,
+                        counts_here.then(|| next_member.next()).flatten(),
+                    ));
                     self.events[index].group = Some(number);
                 }
             }
         }
-        let counted = chosen.iter().zip(&self.events).zip(parts).filter(|(_, parts)| !parts.is_empty());
-        self.layout.lanes = counted.map(|((event, record), parts)| lane_of(event, parts, record.group)).collect();
+        let counted =
+            chosen.iter().zip(&self.events).zip(parts).filter(|(_, parts)| !parts.is_empty());
+        self.layout.lanes =
+            counted.map(|((event, record), parts)| lane_of(event, parts, record.group)).collect();
     }
 
     /// Hypervisors trap reads from user space, which can make them the dearer way.
@@ -170,7 +184,9 @@ impl Plan {
     fn time_reading(&self, access: Access) -> Option<f64> {
         const READS: u32 = 4;
         let counters = Counters::open(self, access);
-        if counters.access() != access || (access == Access::UserSpace && !counters.reads_in_user_space()) {
+        if counters.access() != access
+            || (access == Access::UserSpace && !counters.reads_in_user_space())
+        {
             return None;
         }
         let mut reading = self.layout.reading();
@@ -198,7 +214,8 @@ impl Planner<'_, '_> {
     fn check(&mut self, event: &mut Event) {
         match &event.counting {
             Ok(Counting::Hardware(encodings)) => {
-                let parts: Vec<_> = encodings.iter().map(|encoding| vec![encoding.clone()]).collect();
+                let parts: Vec<_> =
+                    encodings.iter().map(|encoding| vec![encoding.clone()]).collect();
                 let must_count = [metric::CYCLES, metric::INSTRUCTIONS].contains(&&*event.name);
                 match (self.probe)(&parts) {
                     // No CPU retires 16 turns of the loop in a cycle.
@@ -217,15 +234,23 @@ impl Planner<'_, '_> {
             }
             Ok(Counting::Software(encoding)) => {
                 let parts = [vec![encoding.clone()]];
-                let tried = if self.may_open { (self.probe)(&parts) } else { Err(Failure::NoKernelSupport) };
+                let tried = if self.may_open {
+                    (self.probe)(&parts)
+                } else {
+                    Err(Failure::NoKernelSupport)
+                };
                 match (tried, events::usage_stand_in(event).filter(|_| usage::PER_THREAD)) {
                     (Ok(_), _) => {}
                     (Err(_), Some(usage)) => event.counting = Ok(Counting::Usage(usage)),
                     (Err(failure), None) => self.refuse(event, failure),
                 }
             }
-            Ok(Counting::Usage(_)) if !usage::PER_THREAD => event.counting = Err(NOT_ON_THIS_SYSTEM.into()),
-            Ok(Counting::CpuTime) if usage::cpu_ns() == 0 => event.counting = Err(NOT_ON_THIS_SYSTEM.into()),
+            Ok(Counting::Usage(_)) if !usage::PER_THREAD => {
+                event.counting = Err(NOT_ON_THIS_SYSTEM.into())
+            }
+            Ok(Counting::CpuTime) if usage::cpu_ns() == 0 => {
+                event.counting = Err(NOT_ON_THIS_SYSTEM.into())
+            }
             _ => {}
         }
     }
@@ -235,7 +260,11 @@ impl Planner<'_, '_> {
         let mut kept = encodings(event).to_vec();
         let may_differ = kept.len() > 1 && matches!(failure, Failure::Open(_));
         kept.retain(|encoding| {
-            may_differ && matches!((self.probe)(&[vec![encoding.clone()]]), Ok(_) | Err(Failure::NeverScheduled))
+            may_differ
+                && matches!(
+                    (self.probe)(&[vec![encoding.clone()]]),
+                    Ok(_) | Err(Failure::NeverScheduled)
+                )
         });
         if kept.is_empty() {
             self.refuse(event, failure);
@@ -246,16 +275,23 @@ impl Planner<'_, '_> {
 
     /// Groups of indices into `chosen`.
     fn group_hardware(&mut self, chosen: &mut [Event], ratios: &[Ratio]) -> Vec<Vec<usize>> {
-        let hardware: Vec<usize> = (0..chosen.len()).filter(|&index| !encodings(&chosen[index]).is_empty()).collect();
+        let hardware: Vec<usize> =
+            (0..chosen.len()).filter(|&index| !encodings(&chosen[index]).is_empty()).collect();
         let bond = |belongs: &dyn Fn(&Event) -> bool| -> Vec<usize> {
             (0..hardware.len()).filter(|&position| belongs(&chosen[hardware[position]])).collect()
         };
         let braces = chosen.iter().filter_map(|event| event.group);
-        let mut bonds: Vec<_> = braces.map(|group| bond(&|event| event.group == Some(group))).collect();
-        bonds.extend(ratios.iter().map(|ratio| bond(&|event| ratio.operands().any(|name| name == event.name))));
+        let mut bonds: Vec<_> =
+            braces.map(|group| bond(&|event| event.group == Some(group))).collect();
+        bonds.extend(
+            ratios
+                .iter()
+                .map(|ratio| bond(&|event| ratio.operands().any(|name| name == event.name))),
+        );
         bonds.dedup();
 
-        let indices = |set: &[usize]| set.iter().map(|&position| hardware[position]).collect::<Vec<_>>();
+        let indices =
+            |set: &[usize]| set.iter().map(|&position| hardware[position]).collect::<Vec<_>>();
         // Finding that a group never runs takes long, so no group as large is tried again.
         let mut too_many = usize::MAX;
         let groups = pack(hardware.len(), &bonds, |set| {
@@ -269,7 +305,9 @@ impl Planner<'_, '_> {
             outcome.is_ok()
         });
         let groups: Vec<Vec<usize>> = groups.iter().map(|set| indices(set)).collect();
-        for &index in hardware.iter().filter(|index| groups.iter().all(|group| !group.contains(index))) {
+        for &index in
+            hardware.iter().filter(|index| groups.iter().all(|group| !group.contains(index)))
+        {
             self.refuse(&mut chosen[index], Failure::NeverScheduled);
         }
         groups
@@ -294,7 +332,11 @@ fn members_by_core(chosen: &[Event], indices: &[usize], machine: &Machine) -> Ve
     let on_core = |core: &crate::machine::Pmu| {
         let is_here = |encoding: &&Encoding| encoding.pmu == core.name;
         let members: Vec<Encoding> = all().filter(is_here).cloned().collect();
-        if members.is_empty() { cycles.iter().flat_map(encodings).filter(is_here).cloned().collect() } else { members }
+        if members.is_empty() {
+            cycles.iter().flat_map(encodings).filter(is_here).cloned().collect()
+        } else {
+            members
+        }
     };
     machine.cores.iter().map(on_core).filter(|members: &Vec<_>| !members.is_empty()).collect()
 }

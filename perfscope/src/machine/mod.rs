@@ -141,3 +141,8 @@ impl Machine {
 pub fn migrations_of(tid: u64) -> Option<u64> {
     field(&read(format!("/proc/self/task/{tid}/sched"))?, "se.nr_migrations")?.parse().ok()
 }
+
+pub fn migrations_of_live_threads() -> Option<u64> {
+    let tids = pmu::names_in(Path::new("/proc/self/task"));
+    tids.iter().filter_map(|tid| migrations_of(tid.parse().ok()?)).reduce(|sum, count| sum + count)
+}

@@ -57,9 +57,16 @@ fn pretend_to_allocate() {
 /// A function that takes some step, and the same function without its annotation.
 type Pair = [fn(&mut Account); 2];
 
-const PLAIN: Pair = [|_| drop(if is_on() { Guard::new(enter(&SITE)) } else { Guard::idle() }), |_| ()];
+const PLAIN: Pair =
+    [|_| drop(if is_on() { Guard::new(enter(&SITE)) } else { Guard::idle() }), |_| ()];
 const KEYED: Pair = [
-    |_| drop(if is_on() { Guard::new(enter_with(&SITE, black_box(Some(KEY)), black_box(0))) } else { Guard::idle() }),
+    |_| {
+        drop(if is_on() {
+            Guard::new(enter_with(&SITE, black_box(Some(KEY)), black_box(0)))
+        } else {
+            Guard::idle()
+        })
+    },
     |_| _ = black_box((Some(KEY), 0_u64)),
 ];
 const ALLOCATING: Pair = [
@@ -69,7 +76,15 @@ const ALLOCATING: Pair = [
     },
     |_| pretend_to_allocate(),
 ];
-const POLL: Pair = [|account| drop(is_on().then(|| begin_poll(black_box(Call { site: &SITE, by: None, items: 0 }), account))), |_| ()];
+const POLL: Pair = [
+    |account| {
+        drop(
+            is_on()
+                .then(|| begin_poll(black_box(Call { site: &SITE, by: None, items: 0 }), account)),
+        )
+    },
+    |_| (),
+];
 
 fn median(mut values: Vec<f64>) -> Option<f64> {
     values.sort_by(f64::total_cmp);
@@ -92,9 +107,16 @@ pub fn calibrate(rules: &Rules<SystemClock>, counters: Counters) -> Costs {
     costs.reading_ticks = median((0..ROUNDS).map(time_reading).collect()).unwrap_or_default();
 
     let free = Arc::new(costs.clone());
-    let scratch = Recording::new(Rules { costs: free.clone(), ..rules.clone() }, Arc::default(), true);
-    let arrival =
-        Arrival { name: String::new(), tid: None, source: counters.clone(), costs: free, has_counters: true, is_late: false };
+    let scratch =
+        Recording::new(Rules { costs: free.clone(), ..rules.clone() }, Arc::default(), true);
+    let arrival = Arrival {
+        name: String::new(),
+        tid: None,
+        source: counters.clone(),
+        costs: free,
+        has_counters: true,
+        is_late: false,
+    };
     let recorder = Recorder::new(scratch.common.clone(), arrival, 0);
     SITE.remember(Some(KEY), SCOPE);
     // SAFETY: it was made on this thread, and is removed below.
@@ -102,7 +124,8 @@ pub fn calibrate(rules: &Rules<SystemClock>, counters: Counters) -> Costs {
     if let Some(node) = recorder.prepare(&SITE, None, false) {
         let deadline = Instant::now() + PATIENCE;
         counters.with_each_group_alone(|group| {
-            let is_running = |lane: &usize| rules.layout.lanes[*lane].group.is_none_or(|number| number == group);
+            let is_running =
+                |lane: &usize| rules.layout.lanes[*lane].group.is_none_or(|number| number == group);
             let lanes: Vec<usize> = (0..rules.layout.lanes.len()).filter(is_running).collect();
             Bench { recorder: &recorder, node, lanes: &lanes, deadline }.run(&mut costs);
         });
@@ -140,7 +163,13 @@ impl Bench<'_> {
         self.step(costs, Step::Keyed, CALLS_IN_ROUND, &unread, KEYED);
         self.step(costs, Step::Poll, CALLS_IN_ROUND, &unread, POLL);
         self.step(costs, Step::Allocating, CALLS_IN_ROUND, &unread, ALLOCATING);
-        self.step(costs, Step::Unusual, CALLS_IN_ROUND, &|| node.tally(Figure::Allocs).accept_nothing(), ALLOCATING);
+        self.step(
+            costs,
+            Step::Unusual,
+            CALLS_IN_ROUND,
+            &|| node.tally(Figure::Allocs).accept_nothing(),
+            ALLOCATING,
+        );
         let bracket = |_: &mut Account| {
             current::with_recorder(|recorder| _ = recorder.prepare(&SITE, None, false));
         };
@@ -157,7 +186,11 @@ impl Bench<'_> {
                 let count = Some(values().count()).filter(|&count| count > 0)?;
                 Some(values().map(|spilled| spilled.value as f64).sum::<f64>() / count as f64)
             };
-            [Series::SampledTime].into_iter().chain(self.lanes.iter().map(|&lane| Series::Lane(lane as u16))).map(mean).collect()
+            [Series::SampledTime]
+                .into_iter()
+                .chain(self.lanes.iter().map(|&lane| Series::Lane(lane as u16)))
+                .map(mean)
+                .collect()
         });
         self.for_each(costs, |cost, at| cost.inner_read = inner_read[at]);
     }
@@ -184,7 +217,8 @@ impl Bench<'_> {
     fn medians(&self, mut round: impl FnMut() -> Figures) -> Vec<f64> {
         let mut columns = vec![Vec::new(); 1 + self.lanes.len()];
         while columns[0].len() < ROUNDS
-            || (columns.iter().any(|values| values.len() < ROUNDS) && Instant::now() < self.deadline)
+            || (columns.iter().any(|values| values.len() < ROUNDS)
+                && Instant::now() < self.deadline)
         {
             columns.iter_mut().zip(round()).for_each(|(values, value)| values.extend(value));
             if columns[0].is_empty() && Instant::now() >= self.deadline {
@@ -198,16 +232,24 @@ impl Bench<'_> {
     fn step(&self, costs: &mut Costs, step: Step, calls: u32, before_each: &dyn Fn(), pair: Pair) {
         let found = self.medians(|| {
             let [annotated, bare] = pair.map(|function| self.batch(calls, before_each, function));
-            let taken = (annotated.1.steps[step as usize] - annotated.0.steps[step as usize]).max(1) as f64;
+            let taken =
+                (annotated.1.steps[step as usize] - annotated.0.steps[step as usize]).max(1) as f64;
             let ticks = |(from, to): &(Mark, Mark)| {
-                to.own_ticks().wrapping_sub(from.own_ticks()) as i64 as f64 - costs.ticks.of_steps(&from.steps, &to.steps)
+                to.own_ticks().wrapping_sub(from.own_ticks()) as i64 as f64
+                    - costs.ticks.of_steps(&from.steps, &to.steps)
             };
             let count = |(from, to): &(Mark, Mark), lane: usize| {
-                let stretch = super::marks::Stretch { costs, ..self.recorder.stretch(from, to, None, 1.0) };
+                let stretch =
+                    super::marks::Stretch { costs, ..self.recorder.stretch(from, to, None, 1.0) };
                 super::ledger::value_of(stretch.count(lane))
             };
-            let lanes = self.lanes.iter().map(|&lane| Some(count(&annotated, lane)? - count(&bare, lane)?));
-            [Some(ticks(&annotated) - ticks(&bare))].into_iter().chain(lanes).map(|sum| Some(sum? / taken)).collect()
+            let lanes =
+                self.lanes.iter().map(|&lane| Some(count(&annotated, lane)? - count(&bare, lane)?));
+            [Some(ticks(&annotated) - ticks(&bare))]
+                .into_iter()
+                .chain(lanes)
+                .map(|sum| Some(sum? / taken))
+                .collect()
         });
         // Only a read may cost less than the call that it stands in for, as its own part is measured.
         let least = if step == Step::Read { f64::MIN } else { 0.0 };
@@ -215,9 +257,15 @@ impl Bench<'_> {
     }
 
     #[inline(never)]
-    fn batch(&self, calls: u32, before_each: &dyn Fn(), function: fn(&mut Account)) -> (Mark, Mark) {
+    fn batch(
+        &self,
+        calls: u32,
+        before_each: &dyn Fn(),
+        function: fn(&mut Account),
+    ) -> (Mark, Mark) {
         let (recorder, layout) = (self.recorder, &self.recorder.common.rules.layout);
-        let (mut from, mut to, mut account) = (Mark::new(layout), Mark::new(layout), Account::default());
+        let (mut from, mut to, mut account) =
+            (Mark::new(layout), Mark::new(layout), Account::default());
         let (before_each, function) = black_box((before_each, function));
         recorder.stamp(&mut from, &recorder.ledger.lock().lanes, 0);
         recorder.source.read_before(&mut from.reading);

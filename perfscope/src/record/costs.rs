@@ -33,7 +33,9 @@ pub struct Cost {
 
 impl Cost {
     pub fn of_steps(&self, before: &[u64; STEPS], after: &[u64; STEPS]) -> f64 {
-        (0..STEPS).map(|step| after[step].wrapping_sub(before[step]) as f64 * self.outer[step]).sum()
+        (0..STEPS)
+            .map(|step| after[step].wrapping_sub(before[step]) as f64 * self.outer[step])
+            .sum()
     }
 }
 

@@ -98,7 +98,8 @@ pub fn enter(call: Call<'_>, attach: Attach) -> Token {
 pub fn enter_as(call: Call<'_>, future: Option<&mut Account>, attach: Attach) -> Token {
     // SAFETY: as in `with_recorder`.
     let recorder = unsafe { CURRENT.get().as_ref() };
-    let known = recorder.and_then(|recorder| Some((recorder, recorder.child(call.site.id(call.by))?)));
+    let known =
+        recorder.and_then(|recorder| Some((recorder, recorder.child(call.site.id(call.by))?)));
     match known {
         Some((recorder, node)) => recorder.enter(node, call, future),
         None => enter_first_time(call.site, call.by, call.items, future, attach),

@@ -69,7 +69,8 @@ impl Account {
         self.wait += value(WAIT);
         let lanes = &seen[FIRST_LANE - TIME..];
         if let Some(weight) = weight.filter(|_| self.polls == 1) {
-            self.sample = Some(Box::new(Sample { weight, lanes: vec![Some(0.0); lanes.len()].into() }));
+            self.sample =
+                Some(Box::new(Sample { weight, lanes: vec![Some(0.0); lanes.len()].into() }));
         }
         for (sum, &seen) in self.sample.iter_mut().flat_map(|sample| &mut sample.lanes).zip(lanes) {
             *sum = sum.zip(value_of(seen).filter(|_| is_exact)).map(|(sum, value)| sum + value);
@@ -138,7 +139,8 @@ impl<C: Clock> Recorder<C> {
         }
         if let Some(sample) = &account.sample {
             for (lane, sum) in (0..).zip(&sample.lanes) {
-                sum.iter().for_each(|sum| spill(Series::Lane(lane), sum.round() as i64, sample.weight));
+                sum.iter()
+                    .for_each(|sum| spill(Series::Lane(lane), sum.round() as i64, sample.weight));
             }
         }
         if ledger.spill.len() >= SPILL_BATCH {

@@ -107,7 +107,8 @@ impl<C: Clock> Recorder<C> {
         let frame = self.stack.top();
         let (tagged, node) = (frame.tagged_token.get(), frame.node());
         if tagged == token.0 {
-            let start = frame.start.get().wrapping_add(self.overhead.get()).wrapping_add(self.inner_ticks);
+            let start =
+                frame.start.get().wrapping_add(self.overhead.get()).wrapping_add(self.inner_ticks);
             let now = self.clock.ticks();
             let ticks = now.wrapping_sub(start) as i64;
             if !node.tally(Figure::Time).record(ticks) {
@@ -129,7 +130,12 @@ impl<C: Clock> Recorder<C> {
     }
 
     #[inline(never)]
-    pub(super) fn tally_allocations(&self, node: &Node, allocated: Allocated, future: Option<&mut Account>) {
+    pub(super) fn tally_allocations(
+        &self,
+        node: &Node,
+        allocated: Allocated,
+        future: Option<&mut Account>,
+    ) {
         self.charge(Step::Allocating);
         if let Some(account) = future {
             account.add_allocations(allocated);

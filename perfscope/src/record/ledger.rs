@@ -66,7 +66,9 @@ pub fn add_to_samples(samples: &mut [Samples], seen: &[Seen], standing: Standing
 /// The value, if it is known well enough for a histogram.
 pub fn value_of(seen: Seen) -> Option<f64> {
     match seen {
-        Seen::Whole(Estimate { value, low, high, .. }) => (high - low <= high.abs() / 4.0).then_some(value),
+        Seen::Whole(Estimate { value, low, high, .. }) => {
+            (high - low <= high.abs() / 4.0).then_some(value)
+        }
         Seen::Part { .. } | Seen::Nothing => None,
     }
 }
@@ -104,8 +106,11 @@ impl Branch {
 
     /// Sends what a call showed to the histograms, apart from the time of a short timed call.
     pub fn spill_seen(&self, spill: &mut Vec<Spilled>, seen: &[Seen], is_long: bool, weight: u32) {
-        let [time, cpu] =
-            if is_long { [Series::LongTime, Series::LongCpu] } else { [Series::SampledTime, Series::SampledCpu] };
+        let [time, cpu] = if is_long {
+            [Series::LongTime, Series::LongCpu]
+        } else {
+            [Series::SampledTime, Series::SampledCpu]
+        };
         let lanes = (0..).map(Series::Lane).zip(seen[FIRST_LANE - TIME..].iter().copied());
         for (series, seen) in [(time, seen[0]), (cpu, cpu_of(seen))].into_iter().chain(lanes) {
             if let Some(value) = value_of(seen) {
@@ -119,6 +124,9 @@ impl Branch {
     }
 
     pub fn do_chores(&mut self) {
-        self.books.iter_mut().filter(|book| book.wants_buckets()).for_each(|book| book.grant_buckets());
+        self.books
+            .iter_mut()
+            .filter(|book| book.wants_buckets())
+            .for_each(|book| book.grant_buckets());
     }
 }

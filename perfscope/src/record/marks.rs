@@ -110,7 +110,11 @@ impl Stretch<'_> {
         let gap_ns = (gap / self.ticks_per_ns).min(self.cpu_ns().map_or(f64::MAX, |ns| ns as f64));
         let usual = gap * state.usual_count / state.usual_ticks.max(1.0);
         let count = count.max(0.0);
-        Seen::Whole(Estimate::between((count - gap_ns * lane.ceiling_per_ns).max(0.0), count - usual, count))
+        Seen::Whole(Estimate::between(
+            (count - gap_ns * lane.ceiling_per_ns).max(0.0),
+            count - usual,
+            count,
+        ))
     }
 
     /// Takes this stretch, which held no long call, into the usual rates.
@@ -156,7 +160,8 @@ impl Marks {
 
     /// The mark that serves `call`, and the one before that.
     pub fn serving(&self, call: Token) -> (&Mark, Option<&Mark>) {
-        let at = self.marks[..self.used].partition_point(|mark| mark.first <= call).saturating_sub(1);
+        let at =
+            self.marks[..self.used].partition_point(|mark| mark.first <= call).saturating_sub(1);
         (&self.marks[at], at.checked_sub(1).map(|before| &self.marks[before]))
     }
 

@@ -56,7 +56,8 @@ impl Tally {
         self.accept_nothing();
         self.buckets.store(buckets.as_ptr().cast_mut(), Relaxed);
         self.low.set(low as u64);
-        self.span.set(high.min(BUCKETED as i64 - 1).saturating_sub(low).saturating_add(1).max(0) as u64);
+        self.span
+            .set(high.min(BUCKETED as i64 - 1).saturating_sub(low).saturating_add(1).max(0) as u64);
     }
 
     pub fn accept_nothing(&self) {

@@ -16,7 +16,9 @@ use super::survey::Calls;
 use super::totals::{EdgeTotals, ThreadTotals, Totals};
 use super::tree::{Edge, MAX_NODES};
 use crate::clock::Clock;
-use crate::profile::{Data, Futures, Metric, ScopeRecord, Share, ThreadRecord, ThreadScope, TreeNode, metric};
+use crate::profile::{
+    Data, Futures, Metric, ScopeRecord, Share, ThreadRecord, ThreadScope, TreeNode, metric,
+};
 
 /// The figures of a scope or a path, by column.
 #[derive(Clone, Default)]
@@ -50,7 +52,8 @@ impl Sums {
         self.first_entries += if is_first { flow.calls.calls } else { 0 };
         for (column, &(estimate, is_counted)) in flow.columns.iter().enumerate() {
             if is_counted {
-                *self.total[column].get_or_insert_default() += if is_first { estimate } else { Estimate::default() };
+                *self.total[column].get_or_insert_default() +=
+                    if is_first { estimate } else { Estimate::default() };
             }
             if !is_from_itself {
                 self.own[column] += estimate;
@@ -76,21 +79,32 @@ fn whole_number(value: f64) -> u64 {
 }
 
 impl Totals {
-    pub(super) fn publish<C: Clock>(&self, distributions: &Distributions, common: &Common<C>, data: &mut Data) {
+    pub(super) fn publish<C: Clock>(
+        &self,
+        distributions: &Distributions,
+        common: &Common<C>,
+        data: &mut Data,
+    ) {
         let ns_per_tick = 1.0 / common.rules.clock.ticks_per_ns();
-        let publisher = Publisher { common, scopes: common.scopes.all(), distributions, ns_per_tick };
+        let publisher =
+            Publisher { common, scopes: common.scopes.all(), distributions, ns_per_tick };
         let flows = publisher.flows(&self.edges);
         data.scopes = publisher.scope_records(&flows, &self.too_deep);
         data.tree = publisher.tree(&flows, self);
-        let ended = self.ended.iter().map(|(name, thread)| publisher.thread_record(name, None, thread));
-        let live = self.live.iter().map(|(name, tid, thread)| publisher.thread_record(name, *tid, thread));
+        let ended =
+            self.ended.iter().map(|(name, thread)| publisher.thread_record(name, None, thread));
+        let live =
+            self.live.iter().map(|(name, tid, thread)| publisher.thread_record(name, *tid, thread));
         data.threads = live.chain(ended).collect();
         data.threads.sort_by(|a, b| (&a.name, a.tid).cmp(&(&b.name, b.tid)));
-        (data.run.threads, data.run.threads_with_counters) = (self.threads, self.threads_with_counters);
+        (data.run.threads, data.run.threads_with_counters) =
+            (self.threads, self.threads_with_counters);
         publisher.complete_events(self, data);
 
         if data.scope(OTHER_SCOPES).is_some() {
-            data.notes.push(format!("Scopes past the first {MAX_SCOPES} are folded into {OTHER_SCOPES}."));
+            data.notes.push(format!(
+                "Scopes past the first {MAX_SCOPES} are folded into {OTHER_SCOPES}."
+            ));
         }
         if flows.iter().any(|flow| flow.edge.anchor.is_none()) {
             data.notes.push(format!(
@@ -116,7 +130,9 @@ impl<C: Clock> Publisher<'_, C> {
     fn flows(&self, edges: &BTreeMap<Edge, EdgeTotals>) -> Vec<Flow> {
         let mut counted: BTreeMap<(ScopeId, usize), (f64, u64)> = BTreeMap::new();
         for (edge, totals) in edges {
-            for (index, column) in totals.columns.iter().enumerate().filter(|(_, column)| column.counted_calls > 0) {
+            for (index, column) in
+                totals.columns.iter().enumerate().filter(|(_, column)| column.counted_calls > 0)
+            {
                 let sum = counted.entry((edge.scope, index)).or_default();
                 *sum = (sum.0 + column.counted.value, sum.1 + column.counted_calls);
             }
@@ -125,12 +141,17 @@ impl<C: Clock> Publisher<'_, C> {
         let flow = |(&edge, totals): (&Edge, &EdgeTotals)| {
             let columns = totals.columns.iter().enumerate().map(|(index, column)| {
                 let of_scope = counted.get(&(edge.scope, index)).copied();
-                let of_edge = Some((column.counted.value, column.counted_calls)).filter(|sum| sum.1 > 0);
-                let mean = of_edge.or(of_scope).map_or(0.0, |(sum, calls)| (sum / calls as f64).max(0.0));
-                let per_tick = index.checked_sub(FIRST_LANE).map_or(1.0, |lane| lanes[lane].ceiling_per_ns * self.ns_per_tick);
+                let of_edge =
+                    Some((column.counted.value, column.counted_calls)).filter(|sum| sum.1 > 0);
+                let mean =
+                    of_edge.or(of_scope).map_or(0.0, |(sum, calls)| (sum / calls as f64).max(0.0));
+                let per_tick = index
+                    .checked_sub(FIRST_LANE)
+                    .map_or(1.0, |lane| lanes[lane].ceiling_per_ns * self.ns_per_tick);
                 let guess = mean * column.uncounted_calls as f64;
                 let mut estimate = column.counted;
-                estimate += Estimate::between(0.0, guess, (column.uncounted_ticks * per_tick).max(guess));
+                estimate +=
+                    Estimate::between(0.0, guess, (column.uncounted_ticks * per_tick).max(guess));
                 (estimate, of_scope.is_some())
             });
             Flow { edge, calls: totals.calls, columns: columns.collect() }
@@ -146,20 +167,23 @@ impl<C: Clock> Publisher<'_, C> {
             let in_ns = |estimate: Estimate| estimate.scaled(self.ns_per_tick);
             figures.push((metric::TIME, TIME, in_ns(time), in_ns(own_time)));
             if let Some((wait, own_wait)) = figure(WAIT) {
-                let [cpu, own_cpu] = [(time, wait), (own_time, own_wait)].map(|(time, mut wait)| {
-                    let mut cpu = time;
-                    wait.confine(0.0, f64::INFINITY);
-                    wait.value = wait.value.max(0.0);
-                    cpu -= wait;
-                    in_ns(cpu)
-                });
+                let [cpu, own_cpu] =
+                    [(time, wait), (own_time, own_wait)].map(|(time, mut wait)| {
+                        let mut cpu = time;
+                        wait.confine(0.0, f64::INFINITY);
+                        wait.value = wait.value.max(0.0);
+                        cpu -= wait;
+                        in_ns(cpu)
+                    });
                 figures.push((metric::CPU_TIME, WAIT, cpu, own_cpu));
             }
         }
         let rules = &self.common.rules;
         let allocations = [(metric::ALLOCS, ALLOCS), (metric::ALLOC_BYTES, BYTES)];
         let lanes = rules.layout.lanes.iter().map(|lane| &*lane.name).zip(FIRST_LANE..);
-        for (name, column) in allocations.into_iter().filter(|_| rules.counts_allocations).chain(lanes) {
+        for (name, column) in
+            allocations.into_iter().filter(|_| rules.counts_allocations).chain(lanes)
+        {
             figures.extend(figure(column).map(|(total, own)| (name, column, total, own)));
         }
         figures
@@ -214,7 +238,8 @@ impl<C: Clock> Publisher<'_, C> {
     fn scope_record(&self, scope: ScopeId, sums: &Sums) -> ScopeRecord {
         let info = self.info(scope);
         let cost = &self.common.rules.costs.ticks;
-        let resolution = cost.outer[Step::Call as usize].max(cost.inner_read) * sums.first_entries as f64;
+        let resolution =
+            cost.outer[Step::Call as usize].max(cost.inner_read) * sums.first_entries as f64;
         let mut record = ScopeRecord {
             name: info.name.clone(),
             calls: sums.calls.calls,
@@ -222,14 +247,21 @@ impl<C: Clock> Publisher<'_, C> {
             part_of: (info.whole != scope).then(|| self.info(info.whole).name.clone()),
             open: sums.calls.open,
             cut_short: sums.calls.cut_short,
-            too_short: sums.total.get(TIME).copied().flatten().is_some_and(|time| time.value < resolution),
+            too_short: sums
+                .total
+                .get(TIME)
+                .copied()
+                .flatten()
+                .is_some_and(|time| time.value < resolution),
             ..ScopeRecord::default()
         };
         if info.is_async {
-            let [latency, cancelled] = [Series::Latency, Series::Cancelled].map(|series| self.combined(&sums.rows, &[series]));
+            let [latency, cancelled] = [Series::Latency, Series::Cancelled]
+                .map(|series| self.combined(&sums.rows, &[series]));
             record.calls = sums.calls.futures;
             record.open = record.calls.saturating_sub(latency.samples + cancelled.samples);
-            record.futures = Some(Futures { polls: sums.calls.calls, cancelled: cancelled.samples });
+            record.futures =
+                Some(Futures { polls: sums.calls.calls, cancelled: cancelled.samples });
             if latency.samples > 0 {
                 let total = Estimate::exact(latency.sum * self.ns_per_tick);
                 let mut latency_metric = metric_of(total, total);
@@ -239,7 +271,12 @@ impl<C: Clock> Publisher<'_, C> {
         }
         for (name, column, total, own) in self.figures(sums) {
             let mut metric = metric_of(total, own);
-            self.add_histogram(&mut metric, &sums.rows, column, record.calls.saturating_sub(record.open));
+            self.add_histogram(
+                &mut metric,
+                &sums.rows,
+                column,
+                record.calls.saturating_sub(record.open),
+            );
             record.metrics.insert(name.to_owned(), metric);
         }
         record
@@ -248,14 +285,20 @@ impl<C: Clock> Publisher<'_, C> {
     /// A scope that is entered again stands as a leaf under the anchor, with its self cost.
     fn tree(&self, flows: &[Flow], totals: &Totals) -> Vec<TreeNode> {
         let place = |anchor: usize, scope: ScopeId| {
-            let is_anchor = anchor.checked_sub(1).map_or(ScopeId::NONE, |at| totals.paths[at].1) == scope;
+            let is_anchor =
+                anchor.checked_sub(1).map_or(ScopeId::NONE, |at| totals.paths[at].1) == scope;
             (anchor, (!is_anchor).then_some(scope))
         };
         let mut places: BTreeMap<(usize, Option<ScopeId>), Sums> = BTreeMap::new();
         for flow in flows {
-            let Edge { anchor: Some(anchor), caller, scope, reenters, .. } = flow.edge else { continue };
+            let Edge { anchor: Some(anchor), caller, scope, reenters, .. } = flow.edge else {
+                continue;
+            };
             let first_entry = totals.path_number(anchor, scope).filter(|_| !reenters);
-            let (from, to) = (place(anchor, caller), first_entry.map_or(place(anchor, scope), |path| (path, None)));
+            let (from, to) = (
+                place(anchor, caller),
+                first_entry.map_or(place(anchor, scope), |path| (path, None)),
+            );
             places.entry(to).or_default().enter(flow, !reenters, from == to);
             if from != to {
                 places.entry(from).or_default().leave(flow);
@@ -268,7 +311,15 @@ impl<C: Clock> Publisher<'_, C> {
             let (parent, scope) = leaf.map_or(totals.paths[path - 1], |scope| (path, scope));
             let share = |(name, _, total, own): (&str, _, Estimate, Estimate)| {
                 let metric = metric_of(if leaf.is_some() { own } else { total }, own);
-                (name.to_owned(), Share { total: metric.total, own: metric.own, low: metric.low, high: metric.high })
+                (
+                    name.to_owned(),
+                    Share {
+                        total: metric.total,
+                        own: metric.own,
+                        low: metric.low,
+                        high: metric.high,
+                    },
+                )
             };
             if leaf.is_none() {
                 positions.insert(path, nodes.len());
@@ -277,7 +328,11 @@ impl<C: Clock> Publisher<'_, C> {
                 name: self.info(scope).name.clone(),
                 parent: positions.get(&parent).copied(),
                 recursive: leaf.is_some(),
-                calls: if self.info(scope).is_async { sums.calls.futures } else { sums.calls.calls },
+                calls: if self.info(scope).is_async {
+                    sums.calls.futures
+                } else {
+                    sums.calls.calls
+                },
                 metrics: self.figures(sums).into_iter().map(share).collect(),
             });
         }
@@ -285,7 +340,8 @@ impl<C: Clock> Publisher<'_, C> {
     }
 
     fn thread_record(&self, name: &str, tid: Option<u64>, thread: &ThreadTotals) -> ThreadRecord {
-        let lanes = self.common.rules.layout.lanes.iter().map(|lane| &*lane.name).zip(&thread.lanes);
+        let lanes =
+            self.common.rules.layout.lanes.iter().map(|lane| &*lane.name).zip(&thread.lanes);
         let totals = [(metric::CPU_TIME, &thread.cpu_ns)].into_iter().chain(lanes);
         let mut scopes: BTreeMap<String, ThreadScope> = BTreeMap::new();
         for (&scope, &(calls, ticks)) in &thread.scopes {

@@ -103,7 +103,8 @@ impl<C: Clock> Recorder<C> {
         let Arrival { name, tid, source, costs, has_counters, is_late } = arrival;
         let Rules { clock, sampling, ref layout, seed, .. } = common.rules;
         let ticks_per_ns = clock.ticks_per_ns();
-        let long_ticks = (READINGS_IN_LONG * costs.reading_ticks).max(SHORTEST_LONG_NS * ticks_per_ns) as i64;
+        let long_ticks =
+            (READINGS_IN_LONG * costs.reading_ticks).max(SHORTEST_LONG_NS * ticks_per_ns) as i64;
         let sampled_columns = FIRST_LANE - TIME + layout.lanes.len();
         let tree = Tree::new(sampled_columns);
         // SAFETY: the recorder owns the stack, its frames and the tree, which keeps every node.
@@ -119,7 +120,12 @@ impl<C: Clock> Recorder<C> {
         let mut ledger = Ledger {
             tree,
             frames,
-            sampler: Sampler::new(sampling, split_mix(&mut (seed ^ number << 32)), 3.0 * costs.reading_ticks, long_ticks),
+            sampler: Sampler::new(
+                sampling,
+                split_mix(&mut (seed ^ number << 32)),
+                3.0 * costs.reading_ticks,
+                long_ticks,
+            ),
             spill,
             marks: Marks::new(first.clone()),
             end: first.clone(),
@@ -139,7 +145,11 @@ impl<C: Clock> Recorder<C> {
             overhead: Word::new(0),
             counts: CountsOf(COUNTS.with(std::ptr::from_ref)),
             inner_ticks: costs.ticks.inner.round() as u64,
-            unread: if matches!(sampling, Sampling::OneIn(_)) { Kind::Counted } else { Kind::Timed },
+            unread: if matches!(sampling, Sampling::OneIn(_)) {
+                Kind::Counted
+            } else {
+                Kind::Timed
+            },
             step_ticks: costs.ticks.outer.map(|ticks| ticks.round() as i64 as u64),
             clock,
             steps: Default::default(),
@@ -160,6 +170,11 @@ pub struct Member<'a, C: Clock> {
 }
 
 impl<C: Clock> Member<'_, C> {
+    /// Tells that the thread may end without retiring, so that nothing of it is read from afar.
+    pub fn may_vanish(&self) {
+        self.recorder.ledger.lock().identity.is_late = true;
+    }
+
     /// Keeps the thread's totals and lets go of all else. Called on the thread itself.
     pub fn retire(self) {
         let mut ended = self.recording.ended.lock();
@@ -175,7 +190,13 @@ impl<C: Clock> Recording<C> {
     pub fn new(rules: Rules<C>, scopes: Arc<Scopes>, is_forked: bool) -> Self {
         let (began, credit) = (Word::new(rules.clock.ticks()), AtomicU32::new(CREDIT));
         Self {
-            common: Arc::new(Common { rules, scopes, credit, began, distributions: Lock::default() }),
+            common: Arc::new(Common {
+                rules,
+                scopes,
+                credit,
+                began,
+                distributions: Lock::default(),
+            }),
             slots: ThreadLocal::new(),
             shared_slot: Slot::default(),
             is_forked,
@@ -210,7 +231,8 @@ impl<C: Clock> Recording<C> {
         // Destructors run in the reverse order of first use.
         HELD_GATE.try_with(|_| ()).ok()?;
         let _gate = fork_gate();
-        let slot = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| self.slots.get_or_default()));
+        let slot =
+            std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| self.slots.get_or_default()));
         TAKES_GATE.try_with(|_| ()).ok()?;
         slot.ok()
     }

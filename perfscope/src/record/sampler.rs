@@ -90,7 +90,16 @@ pub struct Sampler {
 
 impl Sampler {
     pub fn new(mode: Sampling, seed: u64, read_ticks: f64, long_ticks: i64) -> Self {
-        Self { mode, random: seed, read_ticks, long_ticks, round: 1, round_start: 0, busy_now: 0, busy_before: 1 }
+        Self {
+            mode,
+            random: seed,
+            read_ticks,
+            long_ticks,
+            round: 1,
+            round_start: 0,
+            busy_now: 0,
+            busy_before: 1,
+        }
     }
 
     pub fn paid(&mut self, ticks: f64) {
@@ -114,23 +123,29 @@ impl Sampler {
         if let Some(last) = pace.last.replace(moment) {
             let calls = moment.calls.saturating_sub(last.calls).max(1);
             // A pause between bursts says nothing of the pace within one.
-            let ticks = (moment.now.wrapping_sub(last.now) as i64 as f64).clamp(1.0, 8.0 * interval);
+            let ticks =
+                (moment.now.wrapping_sub(last.now) as i64 as f64).clamp(1.0, 8.0 * interval);
             pace.recent_calls = pace.recent_calls * MEMORY + calls as f64;
             pace.recent_ticks = pace.recent_ticks * MEMORY + ticks;
-            is_slow = (moment.ticks_in_calls - last.ticks_in_calls) / calls as i64 >= self.long_ticks;
+            is_slow =
+                (moment.ticks_in_calls - last.ticks_in_calls) / calls as i64 >= self.long_ticks;
         }
         if is_slow || pace.recent_ticks == 0.0 {
             return 1;
         }
-        let affordable = (interval * pace.recent_calls / pace.recent_ticks).clamp(1.0, MAX_STRIDE) as u64;
+        let affordable =
+            (interval * pace.recent_calls / pace.recent_ticks).clamp(1.0, MAX_STRIDE) as u64;
         let wanted = if moment.calls < WARM_UP_CALLS { 1 } else { moment.calls / RAMP };
         let borrow = || credit.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1)).is_ok();
-        (if wanted < affordable && borrow() { wanted } else { affordable.min(moment.calls.max(1)) }) as u32
+        (if wanted < affordable && borrow() { wanted } else { affordable.min(moment.calls.max(1)) })
+            as u32
     }
 
     fn ticks_between_reads(&mut self, pace: &mut Pace, now: u64) -> f64 {
         let interval = |sampler: &Self| {
-            sampler.read_ticks.max(1.0) * BUDGET_PARTS * f64::from(sampler.busy_now.max(sampler.busy_before))
+            sampler.read_ticks.max(1.0)
+                * BUDGET_PARTS
+                * f64::from(sampler.busy_now.max(sampler.busy_before))
         };
         if now.wrapping_sub(self.round_start) as f64 > 2.0 * interval(self) {
             self.round = self.round.wrapping_add(1);

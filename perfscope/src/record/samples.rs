@@ -41,7 +41,8 @@ impl Moments {
     fn extend_to(&self, calls: f64) -> (f64, f64) {
         let (scale, mean) = (calls / self.weighted[0], self.weighted[1] / self.weighted[0]);
         let squares = |[w, wy, wyy]: [f64; 3]| (wyy - 2.0 * mean * wy + mean * mean * w).max(0.0);
-        let variance = scale * scale * squares(self.twice_weighted) - scale * squares(self.weighted);
+        let variance =
+            scale * scale * squares(self.twice_weighted) - scale * squares(self.weighted);
         (calls * mean, variance.max(0.0))
     }
 }
@@ -79,7 +80,8 @@ impl Samples {
     pub fn add_short(&mut self, seen: Seen, weight: u32) {
         match seen {
             Seen::Whole(Estimate { value, .. }) if weight == 1 => {
-                self.sure = [self.sure[0] + 1.0, self.sure[1] + value, self.sure[2] + value * value];
+                self.sure =
+                    [self.sure[0] + 1.0, self.sure[1] + value, self.sure[2] + value * value];
             }
             Seen::Whole(estimate) => self.random.add(estimate.value, weight.into()),
             Seen::Part { .. } | Seen::Nothing => self.lost_some = true,
@@ -90,7 +92,9 @@ impl Samples {
         let (estimate, running_ns, missed_ns) = match seen {
             Seen::Nothing => return self.lost_some = true,
             Seen::Whole(estimate) => (estimate, cpu_ns, 0),
-            Seen::Part { count, running_ns, missed_ns } => (Estimate::exact(count), running_ns, missed_ns),
+            Seen::Part { count, running_ns, missed_ns } => {
+                (Estimate::exact(count), running_ns, missed_ns)
+            }
         };
         self.singled_out += estimate;
         self.singled_out_calls += 1;
@@ -125,7 +129,9 @@ impl Samples {
             total += Estimate::exact(sure_sum);
             unknown_calls -= sure_calls;
         }
-        if sure_calls + pool.weighted[0] + self.running_ns == 0.0 && (is_blind || self.singled_out_calls == 0) {
+        if sure_calls + pool.weighted[0] + self.running_ns == 0.0
+            && (is_blind || self.singled_out_calls == 0)
+        {
             return None;
         }
 
@@ -139,7 +145,11 @@ impl Samples {
             is_blind |= population.may_hide && (value == 0.0 || effective_samples < ENOUGH_SAMPLES);
         }
         if is_blind {
-            total = Estimate::between(floor, total.value, population.ceiling.max(total.value).max(floor));
+            total = Estimate::between(
+                floor,
+                total.value,
+                population.ceiling.max(total.value).max(floor),
+            );
         }
         // Counts near our own cost can be negative, and then what was seen is no floor.
         total.confine(floor.min(total.value), f64::INFINITY);

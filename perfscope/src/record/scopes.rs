@@ -158,6 +158,13 @@ impl Scopes {
         info.map_or((id, false), |info| (info.whole, info.is_async))
     }
 
+    /// Whether no site has run.
+    pub fn is_empty(&self) -> bool {
+        let _gate = fork_gate();
+        let table = self.table.lock();
+        table.infos.is_empty() && table.excluded.is_empty()
+    }
+
     /// Indexed by [`ScopeId`].
     pub fn all(&self) -> Vec<ScopeInfo> {
         let _gate = fork_gate();

@@ -40,14 +40,28 @@ impl<C: Clock> Recorder<C> {
         mark.lanes.copy_from_slice(lanes);
     }
 
-    pub(super) fn stretch<'a>(&'a self, from: &'a Mark, to: &'a Mark, gap: Option<i64>, ticks_per_ns: f64) -> Stretch<'a> {
-        Stretch { from, to, gap, layout: &self.common.rules.layout, costs: &self.costs, ticks_per_ns }
+    pub(super) fn stretch<'a>(
+        &'a self,
+        from: &'a Mark,
+        to: &'a Mark,
+        gap: Option<i64>,
+        ticks_per_ns: f64,
+    ) -> Stretch<'a> {
+        Stretch {
+            from,
+            to,
+            gap,
+            layout: &self.common.rules.layout,
+            costs: &self.costs,
+            ticks_per_ns,
+        }
     }
 
     /// A call's length until `end`, and the gap since `from` unless that was read at its entry.
     pub(super) fn span(&self, frame: &Frame, from: &Mark, end: &Mark) -> (i64, Option<i64>) {
         let is_own = frame.kind() == Kind::Read && from.first == frame.token();
-        let inner = if is_own { self.costs.ticks.inner_read.round() as u64 } else { self.inner_ticks };
+        let inner =
+            if is_own { self.costs.ticks.inner_read.round() as u64 } else { self.inner_ticks };
         let ticks = end.own_ticks().wrapping_sub(frame.start.get()).wrapping_sub(inner) as i64;
         let gap = (frame.start.get().wrapping_sub(from.own_ticks()) as i64).max(0);
         (ticks, (!is_own).then_some(gap))
@@ -55,7 +69,12 @@ impl<C: Clock> Recorder<C> {
 
     /// Finds or makes the node for a site that the caller's table lacks.
     #[cold]
-    pub(super) fn prepare(&self, site: &Site, by: Option<&'static str>, is_async: bool) -> Option<&Node> {
+    pub(super) fn prepare(
+        &self,
+        site: &Site,
+        by: Option<&'static str>,
+        is_async: bool,
+    ) -> Option<&Node> {
         if site.id(by) == ScopeId::EXCLUDED {
             return None;
         }
@@ -65,7 +84,8 @@ impl<C: Clock> Recorder<C> {
             let scope = known.unwrap_or_else(|| scopes.register(site, by, is_async));
             (scope != ScopeId::EXCLUDED).then(|| {
                 let (whole, is_async) = scopes.kind(scope);
-                let entry = Entry { scope, whole, is_async, token: Token(self.serial.get() + Token::STEP) };
+                let entry =
+                    Entry { scope, whole, is_async, token: Token(self.serial.get() + Token::STEP) };
                 let index = ledger.tree.node_for(entry, self.stack.open(&ledger.frames));
                 std::sync::Arc::as_ptr(&ledger.tree.branches[index].node)
             })
@@ -164,7 +184,9 @@ impl<C: Clock> Recorder<C> {
         }
         branch.tally(&mut ledger.spill, figure, value, self.long_ticks);
         if branch.has_chores() || ledger.spill.len() >= SPILL_BATCH {
-            self.bracket_in(ledger, self.clock.ticks(), |ledger| ledger.tree.branches[node.index].do_chores());
+            self.bracket_in(ledger, self.clock.ticks(), |ledger| {
+                ledger.tree.branches[node.index].do_chores()
+            });
         }
     }
 
@@ -205,7 +227,12 @@ impl<C: Clock> Recorder<C> {
             let frame = self.stack.top();
             let is_target = frame.token() == token;
             ledger.tree.branches[frame.node().index].cut_short += u64::from(!is_target);
-            self.finish(ledger, frame, inside.allocated, future.as_deref_mut().filter(|_| is_target));
+            self.finish(
+                ledger,
+                frame,
+                inside.allocated,
+                future.as_deref_mut().filter(|_| is_target),
+            );
             // SAFETY: the first frame's token is below every call's.
             unsafe { self.stack.pop() };
             self.charge(Step::Call);
@@ -217,7 +244,13 @@ impl<C: Clock> Recorder<C> {
         }
     }
 
-    fn finish(&self, ledger: &mut Ledger, frame: &Frame, allocated: Allocated, mut future: Option<&mut Account>) {
+    fn finish(
+        &self,
+        ledger: &mut Ledger,
+        frame: &Frame,
+        allocated: Allocated,
+        mut future: Option<&mut Account>,
+    ) {
         let node = frame.node();
         let allocated = frame.allocated_until(allocated);
         if allocated[0] != 0 {
@@ -249,15 +282,27 @@ impl<C: Clock> Recorder<C> {
         let is_chosen = gap.is_none() && from.weight > 0;
         // Every long call is read, if all are timed, so none stands for another.
         let stands_alone = !is_chosen || (is_long && (times_all || from.weight == 1));
-        let (standing, weight) =
-            if stands_alone { (Standing::Itself, 1) } else { (Standing::Sample(from.weight), from.weight) };
+        let (standing, weight) = if stands_alone {
+            (Standing::Itself, 1)
+        } else {
+            (Standing::Sample(from.weight), from.weight)
+        };
 
         if is_long || frame.kind() == Kind::Read {
             observe(&stretch, ticks, &mut ledger.seen);
-            add_to_samples(&mut branch.samples, &ledger.seen, standing, stretch.cpu_ns().unwrap_or(0));
+            add_to_samples(
+                &mut branch.samples,
+                &ledger.seen,
+                standing,
+                stretch.cpu_ns().unwrap_or(0),
+            );
             branch.spill_seen(&mut ledger.spill, &ledger.seen, is_long, weight);
             if let Some(account) = future {
-                account.add_read_poll(&ledger.seen, is_chosen.then_some(from.weight), gap.is_none());
+                account.add_read_poll(
+                    &ledger.seen,
+                    is_chosen.then_some(from.weight),
+                    gap.is_none(),
+                );
             }
         } else if let Some(account) = future {
             account.add_unread_poll(ticks);
@@ -278,7 +323,9 @@ impl<C: Clock> Recorder<C> {
             }
             branch.tally(&mut ledger.spill, Figure::Time, ticks, self.long_ticks);
         }
-        let is_next_reading = |before: &&Mark| before.steps[Step::Read as usize..] == from.steps[Step::Read as usize..];
+        let is_next_reading = |before: &&Mark| {
+            before.steps[Step::Read as usize..] == from.steps[Step::Read as usize..]
+        };
         if let Some(before) = before.filter(|_| gap.is_none()).filter(is_next_reading) {
             self.stretch(before, from, None, ledger.ticks_per_ns).learn_usual(&mut ledger.lanes);
         }
@@ -288,7 +335,12 @@ impl<C: Clock> Recorder<C> {
         }
     }
 
-    pub(super) fn bracket_in<T>(&self, ledger: &mut Ledger, began: u64, work: impl FnOnce(&mut Ledger) -> T) -> T {
+    pub(super) fn bracket_in<T>(
+        &self,
+        ledger: &mut Ledger,
+        began: u64,
+        work: impl FnOnce(&mut Ledger) -> T,
+    ) -> T {
         self.source.read_after(&mut ledger.end.reading);
         ledger.end.ticks = began;
         let outcome = work(ledger);
@@ -310,7 +362,8 @@ impl<C: Clock> Recorder<C> {
 
         let layout = &self.common.rules.layout;
         for (lane, state) in layout.lanes.iter().zip(&mut ledger.lanes) {
-            state.spent += layout.between(lane, &end.reading, &mark.reading).map_or(0, |delta| delta.count);
+            state.spent +=
+                layout.between(lane, &end.reading, &mark.reading).map_or(0, |delta| delta.count);
         }
         let cpu_ns = mark.reading[CPU_NS].saturating_sub(end.reading[CPU_NS]);
         let on_cpu = cpu_ns as f64 * ledger.ticks_per_ns + OVERLONG * self.costs.reading_ticks;
@@ -330,7 +383,9 @@ impl<C: Clock> Recorder<C> {
         let ledger = self.ledger.lock();
         let steps = self.steps_taken();
         let lanes = ledger.lanes.iter().zip(&self.costs.lanes);
-        let lanes = lanes.map(|(state, cost)| state.spent as f64 + cost.of_steps(&ledger.identity.first_steps, &steps));
+        let lanes = lanes.map(|(state, cost)| {
+            state.spent as f64 + cost.of_steps(&ledger.identity.first_steps, &steps)
+        });
         OwnCost { ticks: self.overhead.get(), lanes: lanes.collect() }
     }
 }

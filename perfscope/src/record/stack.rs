@@ -133,7 +133,9 @@ impl Stack {
     }
 
     pub fn make_room(&self, frames: &mut Frames) {
-        if let Some(block) = frames.0.last().filter(|block| self.is_full() && block.len() <= MAX_DEPTH) {
+        if let Some(block) =
+            frames.0.last().filter(|block| self.is_full() && block.len() <= MAX_DEPTH)
+        {
             let depth = block.len() - 1;
             self.install(frames, copy_of(block, depth * 2), depth);
         }

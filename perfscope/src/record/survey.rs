@@ -92,11 +92,17 @@ impl<C: Clock> Recorder<C> {
         for frame in self.stack.open(&ledger.frames) {
             let index = frame.node().index;
             let samples = || ledger.tree.branches[index].samples.clone();
-            let sums = open.entry(index).or_insert_with(|| Open { calls: 0, ticks: 0, allocated: [0; 2], samples: samples() });
+            let sums = open.entry(index).or_insert_with(|| Open {
+                calls: 0,
+                ticks: 0,
+                allocated: [0; 2],
+                samples: samples(),
+            });
             sums.calls += 1;
             if let Some(allocated) = self.allocated_from_afar(ledger) {
                 // The frame may have been filled again since the counts were read.
-                let allocated = frame.allocated_until(allocated).map(|count| (count as i64).max(0) as u64);
+                let allocated =
+                    frame.allocated_until(allocated).map(|count| (count as i64).max(0) as u64);
                 sums.allocated = [0, 1].map(|which| sums.allocated[which] + allocated[which]);
             }
             if frame.kind() != Kind::Counted {
@@ -106,7 +112,12 @@ impl<C: Clock> Recorder<C> {
                 if frame.kind() == Kind::Read || ticks >= self.long_ticks {
                     let stretch = self.stretch(from, now, gap, ticks_per_ns);
                     observe(&stretch, ticks.max(0), &mut seen);
-                    add_to_samples(&mut sums.samples, &seen, Standing::Itself, stretch.cpu_ns().unwrap_or(0));
+                    add_to_samples(
+                        &mut sums.samples,
+                        &seen,
+                        Standing::Itself,
+                        stretch.cpu_ns().unwrap_or(0),
+                    );
                 }
             }
         }
@@ -117,28 +128,37 @@ impl<C: Clock> Recorder<C> {
         let (layout, ticks_per_ns) = (&self.common.rules.layout, self.clock.ticks_per_ns());
         let now = self.mark_from_afar(ledger);
         // Sums before frames: a call that ends in between is left for next time, not counted twice.
-        let sums = |branch: &Branch| Figure::ALL.map(|figure| branch.books[figure as usize].sum(branch.node.tally(figure)));
+        let sums = |branch: &Branch| {
+            Figure::ALL.map(|figure| branch.books[figure as usize].sum(branch.node.tally(figure)))
+        };
         let sums: Vec<[i64; 3]> = ledger.tree.branches.iter().map(sums).collect();
         let open = self.open_calls(ledger, &now, ticks_per_ns);
 
         let (first, last) = (&ledger.first.reading, &now.reading);
         let lanes = layout.lanes.iter().map(|lane| {
-            let parts = lane.parts.iter().map(|part| part.between(first, last)).collect::<Option<_>>()?;
+            let parts =
+                lane.parts.iter().map(|part| part.between(first, last)).collect::<Option<_>>()?;
             Some(LaneSurvey { whole: layout.between(lane, first, last)?, parts })
         });
         let lanes: Vec<Option<LaneSurvey>> = lanes.collect();
         let elapsed = (now.ticks.wrapping_sub(ledger.first.ticks) as i64).max(0) as f64;
 
-        let edges = ledger.tree.branches.iter().zip(sums).enumerate().map(|(index, (branch, sums))| {
-            self.survey_edge(branch, sums, open.get(&index), elapsed, ticks_per_ns)
-        });
+        let edges =
+            ledger.tree.branches.iter().zip(sums).enumerate().map(|(index, (branch, sums))| {
+                self.survey_edge(branch, sums, open.get(&index), elapsed, ticks_per_ns)
+            });
         let mut edges: Vec<EdgeSurvey> = edges.collect();
         if has_ended {
-            edges.iter_mut().for_each(|edge| edge.calls.cut_short += std::mem::take(&mut edge.calls.open));
+            edges
+                .iter_mut()
+                .for_each(|edge| edge.calls.cut_short += std::mem::take(&mut edge.calls.open));
         }
         confine(&mut edges, TIME, elapsed);
         for (column, lane) in (FIRST_LANE..).zip(&lanes) {
-            let total = lane.as_ref().filter(|lane| lane.whole.missed_ns == 0).map(|lane| lane.whole.count as f64);
+            let total = lane
+                .as_ref()
+                .filter(|lane| lane.whole.missed_ns == 0)
+                .map(|lane| lane.whole.count as f64);
             confine(&mut edges, column, total.unwrap_or(f64::INFINITY));
         }
         Survey {
@@ -152,7 +172,14 @@ impl<C: Clock> Recorder<C> {
         }
     }
 
-    fn survey_edge(&self, branch: &Branch, sums: [i64; 3], open: Option<&Open>, elapsed: f64, ticks_per_ns: f64) -> EdgeSurvey {
+    fn survey_edge(
+        &self,
+        branch: &Branch,
+        sums: [i64; 3],
+        open: Option<&Open>,
+        elapsed: f64,
+        ticks_per_ns: f64,
+    ) -> EdgeSurvey {
         let (node, layout) = (&branch.node, &self.common.rules.layout);
         let calls = Calls {
             calls: node.calls.get().saturating_sub(branch.baseline.calls),
@@ -164,7 +191,13 @@ impl<C: Clock> Recorder<C> {
         let samples = open.map_or(&branch.samples, |open| &open.samples);
         let total = |column: usize, ceiling, tail_share, tail_amount| {
             let may_hide = column != WAIT;
-            samples[column - TIME].total(Population { calls: calls.calls, ceiling, tail_share, tail_amount, may_hide })
+            samples[column - TIME].total(Population {
+                calls: calls.calls,
+                ceiling,
+                tail_share,
+                tail_amount,
+                may_hide,
+            })
         };
         let [ticks, allocs, bytes] = sums;
         let allocated = open.map_or([0; 2], |open| open.allocated);
@@ -172,14 +205,17 @@ impl<C: Clock> Recorder<C> {
         columns[ALLOCS] = Some(Estimate::exact(allocs as f64 + allocated[0] as f64));
         columns[BYTES] = Some(Estimate::exact(bytes as f64 + allocated[1] as f64));
         columns[TIME] = match self.unread {
-            Kind::Timed => Some(Estimate::exact((ticks + open.map_or(0, |open| open.ticks)) as f64)),
+            Kind::Timed => {
+                Some(Estimate::exact((ticks + open.map_or(0, |open| open.ticks)) as f64))
+            }
             _ => total(TIME, elapsed, 0.0, 0.0),
         };
         // Counts hold what our own cost left in them, so even an empty call has some room.
         let slack = calls.calls as f64 * self.step_ticks[0] as f64;
         let most_ticks = columns[TIME].map_or(elapsed, |time| time.range().1.max(0.0)) + slack;
         let tail_ticks = branch.pace.tail_ticks as f64;
-        let tail_share = tail_ticks / ((ticks - branch.long_ticks) as f64).max(tail_ticks + slack).max(1.0);
+        let tail_share =
+            tail_ticks / ((ticks - branch.long_ticks) as f64).max(tail_ticks + slack).max(1.0);
         columns[WAIT] = total(WAIT, most_ticks, 0.0, tail_ticks);
         for (column, lane) in (FIRST_LANE..).zip(&layout.lanes) {
             let ceiling = most_ticks / ticks_per_ns * lane.ceiling_per_ns;
@@ -192,7 +228,9 @@ impl<C: Clock> Recorder<C> {
     pub(super) fn share_histograms(&self, ledger: &Ledger, shared: &mut Distributions) {
         shared.record(&ledger.spill);
         for branch in ledger.tree.branches.iter().filter(|branch| !branch.is_async) {
-            for (book, series) in branch.books.iter().zip([Series::Time, Series::Allocs, Series::Bytes]) {
+            for (book, series) in
+                branch.books.iter().zip([Series::Time, Series::Allocs, Series::Bytes])
+            {
                 if let Some((extremes, counts)) = book.contents() {
                     shared.of(branch.edge.scope, series).add_counts(extremes, counts);
                 }
@@ -207,7 +245,11 @@ impl<C: Clock> Recorder<C> {
             for figure in Figure::ALL {
                 branch.books[figure as usize].reset(node.tally(figure));
             }
-            branch.baseline = Baseline { calls: node.calls.get(), items: node.items.get(), futures: node.futures.get() };
+            branch.baseline = Baseline {
+                calls: node.calls.get(),
+                items: node.items.get(),
+                futures: node.futures.get(),
+            };
             (branch.pace, branch.long_ticks, branch.cut_short) = (Pace::default(), 0, 0);
             branch.samples.fill(Samples::default());
             node.next_read.set(0);
@@ -215,7 +257,10 @@ impl<C: Clock> Recorder<C> {
         ledger.spill.clear();
         ledger.too_deep.clear();
         let open = self.stack.open(&ledger.frames);
-        let starts: Vec<_> = open.iter().map(|frame| (frame.start.get(), frame.allocated.each_ref().map(|count| count.get()))).collect();
+        let starts: Vec<_> = open
+            .iter()
+            .map(|frame| (frame.start.get(), frame.allocated.each_ref().map(|count| count.get())))
+            .collect();
         let (allocated, now) = (self.allocated_from_afar(ledger), self.mark_from_afar(ledger));
         for (frame, (start, before)) in open.iter().zip(starts) {
             let calls = &mut ledger.tree.branches[frame.node().index].baseline.calls;
@@ -233,10 +278,14 @@ impl<C: Clock> Recorder<C> {
 /// A call holds its callees, and the thread holds all calls. That narrows the estimates.
 fn confine(edges: &mut [EdgeSurvey], column: usize, thread_total: f64) {
     let anchor_of = |edge: &Edge| edge.anchor.filter(|_| !edge.reenters);
-    let least = |edge: &EdgeSurvey| edge.columns[column].map_or(0.0, |estimate| estimate.range().0.max(0.0));
+    let least = |edge: &EdgeSurvey| {
+        edge.columns[column].map_or(0.0, |estimate| estimate.range().0.max(0.0))
+    };
     let mut least_within = vec![0.0; edges.len()];
     for index in (1..edges.len()).rev() {
-        if let Some(estimate) = edges[index].columns[column].as_mut().filter(|_| least_within[index] > 0.0) {
+        if let Some(estimate) =
+            edges[index].columns[column].as_mut().filter(|_| least_within[index] > 0.0)
+        {
             estimate.confine(least_within[index], f64::INFINITY);
         }
         if let Some(anchor) = anchor_of(&edges[index].edge) {

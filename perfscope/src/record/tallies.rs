@@ -74,7 +74,8 @@ impl TallyBook {
     /// The extremes, and the lowest value and count of each bucket in use.
     pub fn contents(&self) -> Option<((u64, u64), impl Iterator<Item = (u64, u64)>)> {
         let (min, max) = self.extremes.map(|(min, max)| (min.max(0) as u64, max.max(0) as u64))?;
-        let counts = (bucket_of(min)..=bucket_of(max)).map(|at| (lowest_in(at), self.buckets[at].get()));
+        let counts =
+            (bucket_of(min)..=bucket_of(max)).map(|at| (lowest_in(at), self.buckets[at].get()));
         Some(((min, max), counts.filter(|&(_, count)| count > 0)))
     }
 

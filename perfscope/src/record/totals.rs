@@ -91,7 +91,8 @@ impl Totals {
         };
         let mut paths = vec![Some(0); survey.edges.len()];
         for (index, found) in survey.edges.iter().enumerate().skip(1) {
-            let mut edge = Edge { anchor: found.edge.anchor.and_then(|anchor| paths[anchor]), ..found.edge };
+            let mut edge =
+                Edge { anchor: found.edge.anchor.and_then(|anchor| paths[anchor]), ..found.edge };
             if !edge.reenters {
                 paths[index] = edge.anchor.and_then(|parent| self.add_path(parent, edge.scope));
                 edge.anchor = edge.anchor.filter(|_| paths[index].is_some());
@@ -147,7 +148,9 @@ impl Totals {
         };
         // A late thread is one that was counted already, and it has no totals of its own.
         if thread.count > 0 {
-            let add = |sum: &mut Option<u64>, value: Option<u64>| *sum = sum.zip(value).map(|(sum, value)| sum + value);
+            let add = |sum: &mut Option<u64>, value: Option<u64>| {
+                *sum = sum.zip(value).map(|(sum, value)| sum + value)
+            };
             sum.count += thread.count;
             add(&mut sum.cpu_ns, thread.cpu_ns);
             sum.lanes.iter_mut().zip(thread.lanes).for_each(|(sum, value)| add(sum, value));

@@ -114,7 +114,8 @@ impl Tree {
 
     /// The first entries from `anchor` up.
     fn path(&self, anchor: usize) -> impl Iterator<Item = &Branch> {
-        let indices = std::iter::successors(Some(anchor), |&index| self.branches[index].edge.anchor);
+        let indices =
+            std::iter::successors(Some(anchor), |&index| self.branches[index].edge.anchor);
         indices.take_while(|&index| index != 0).map(|index| &self.branches[index])
     }
 
@@ -135,7 +136,8 @@ impl Tree {
             self.fold_base = base;
             edge.anchor = None;
             edge.reenters = edge.reenters || self.reenters_fold((entry.scope, false), entry, open);
-            edge.reenters_whole = edge.reenters_whole || self.reenters_fold((entry.whole, true), entry, open);
+            edge.reenters_whole =
+                edge.reenters_whole || self.reenters_fold((entry.whole, true), entry, open);
         }
         let known = self.indices.get(&edge).copied();
         let index = known.unwrap_or_else(|| self.add(edge, entry.whole, entry.is_async));
@@ -161,7 +163,8 @@ impl Tree {
         if place(&branch.children, child) {
             return;
         }
-        let known = branch.children.iter().map(|slot| slot.load(Relaxed)).filter(|node| !node.is_null());
+        let known =
+            branch.children.iter().map(|slot| slot.load(Relaxed)).filter(|node| !node.is_null());
         let nodes: Vec<*mut Node> = known.chain([child]).collect();
         let mut table = Vec::new();
         while table.is_empty() || !nodes.iter().all(|&node| place(&table, node)) {
@@ -178,7 +181,9 @@ impl Tree {
 fn place(table: &[AtomicPtr<Node>], node: *mut Node) -> bool {
     // SAFETY: the tree keeps every node alive.
     let scope = unsafe { (*node).scope };
-    let Some(slot) = table.get(scope.0 as usize & table.len().wrapping_sub(1)) else { return false };
+    let Some(slot) = table.get(scope.0 as usize & table.len().wrapping_sub(1)) else {
+        return false;
+    };
     let held = slot.load(Relaxed);
     if held.is_null() {
         slot.store(node, Relaxed);

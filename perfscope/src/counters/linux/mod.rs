@@ -29,18 +29,25 @@ pub struct Group {
     members: Vec<Descriptor>,
 }
 
-fn open_member(encoding: &Encoding, leader: Option<&mut Counter>, user_reads: bool) -> std::io::Result<Counter> {
+fn open_member(
+    encoding: &Encoding,
+    leader: Option<&mut Counter>,
+    user_reads: bool,
+) -> std::io::Result<Counter> {
     let mut builder = Builder::new(Software::DUMMY);
     let attrs = builder.attrs_mut();
     attrs.type_ = encoding.type_id;
     attrs.config = encoding.config;
-    attrs.__bindgen_anon_3.config1 = encoding.config1 | if user_reads { cpu::USER_READ_CONFIG1 } else { 0 };
+    attrs.__bindgen_anon_3.config1 =
+        encoding.config1 | if user_reads { cpu::USER_READ_CONFIG1 } else { 0 };
     attrs.__bindgen_anon_4.config2 = encoding.config2;
     builder
         .exclude_user(encoding.exclude_user)
         .exclude_kernel(encoding.exclude_kernel)
         .exclude_hv(encoding.exclude_hv)
-        .read_format(ReadFormat::GROUP | ReadFormat::TOTAL_TIME_ENABLED | ReadFormat::TOTAL_TIME_RUNNING)
+        .read_format(
+            ReadFormat::GROUP | ReadFormat::TOTAL_TIME_ENABLED | ReadFormat::TOTAL_TIME_RUNNING,
+        )
         // A member that is enabled after its leader can miss all until the next context switch.
         .enabled(leader.is_some());
     match leader {
@@ -52,7 +59,8 @@ fn open_member(encoding: &Encoding, leader: Option<&mut Counter>, user_reads: bo
 impl Group {
     /// Opens and enables `encodings`. With `user_reads`, it maps their pages if it can.
     pub fn open(encodings: &[Encoding], user_reads: bool) -> Result<Self, Failure> {
-        let failure = |error: std::io::Error| Failure::Open(error.raw_os_error().unwrap_or(libc::E2BIG));
+        let failure =
+            |error: std::io::Error| Failure::Open(error.raw_os_error().unwrap_or(libc::E2BIG));
         // A child must not inherit a descriptor that is not yet on the list of those to close.
         let gate = fork_gate();
         Descriptor::check_budget(encodings.len(), &gate).map_err(failure)?;
@@ -61,7 +69,8 @@ impl Group {
             let counter = open_member(encoding, counters.first_mut(), user_reads);
             counters.push(counter.map_err(failure)?);
         }
-        let members = counters.into_iter().map(|counter| Descriptor::adopt(counter.into_raw_fd(), &gate));
+        let members =
+            counters.into_iter().map(|counter| Descriptor::adopt(counter.into_raw_fd(), &gate));
         let members = members.collect::<Result<Vec<_>, _>>().map_err(failure)?;
         let pages = if user_reads { members.iter().map(Page::map).collect() } else { None };
         let group = Self { pages: pages.unwrap_or_default(), members };

@@ -76,7 +76,11 @@ unsafe impl Send for Page {}
 unsafe impl Sync for Page {}
 
 /// The kernel rounds lengths up to its page size.
-fn map(protection: libc::c_int, flags: libc::c_int, fd: libc::c_int) -> Option<NonNull<libc::c_void>> {
+fn map(
+    protection: libc::c_int,
+    flags: libc::c_int,
+    fd: libc::c_int,
+) -> Option<NonNull<libc::c_void>> {
     // SAFETY: a new mapping, at an address of the kernel's choice, disturbs no other.
     let address = unsafe { libc::mmap(ptr::null_mut(), 1, protection, flags, fd, 0) };
     NonNull::new(address).filter(|_| address != libc::MAP_FAILED)
@@ -89,7 +93,10 @@ fn witness() -> Option<&'static AtomicU32> {
         let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
         let page = map(libc::PROT_READ | libc::PROT_WRITE, flags, -1)?;
         // SAFETY: the page is ours, zeroed and aligned, and is never unmapped.
-        unsafe { (libc::madvise(page.as_ptr(), 1, libc::MADV_WIPEONFORK) == 0).then(|| page.cast().as_ref()) }
+        unsafe {
+            (libc::madvise(page.as_ptr(), 1, libc::MADV_WIPEONFORK) == 0)
+                .then(|| page.cast().as_ref())
+        }
     })
 }
 

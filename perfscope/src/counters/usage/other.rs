@@ -2,6 +2,8 @@
 
 use crate::profile::Run;
 
+/// One for each [`Usage`](crate::events::Usage).
+pub const COUNTS: usize = 4;
 pub const PER_THREAD: bool = false;
 
 pub fn cpu_ns() -> u64 {

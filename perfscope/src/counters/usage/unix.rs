@@ -5,6 +5,8 @@ use std::ffi::CStr;
 use super::HEADER;
 use crate::profile::Run;
 
+/// One for each [`Usage`](crate::events::Usage).
+pub const COUNTS: usize = 4;
 /// Whether faults and switches are known for each thread.
 pub const PER_THREAD: bool = cfg!(target_os = "linux");
 
@@ -44,7 +46,8 @@ pub fn read(words: &mut [u64]) {
     let usage = rusage(libc::RUSAGE_THREAD);
     #[cfg(not(target_os = "linux"))]
     let usage: Option<libc::rusage> = None;
-    let counts = |usage: libc::rusage| [usage.ru_minflt, usage.ru_majflt, usage.ru_nvcsw + usage.ru_nivcsw];
+    let counts =
+        |usage: libc::rusage| [usage.ru_minflt, usage.ru_majflt, usage.ru_nvcsw + usage.ru_nivcsw];
     write(words, usage.map(|usage| counts(usage).map(|count| count as u64)));
 }
 
@@ -82,7 +85,11 @@ impl Thread {
             let id = libc::syscall(libc::SYS_gettid);
             (id, libc::pthread_getcpuclockid(libc::pthread_self(), &mut clock))
         };
-        Self { pthread: current_pthread(), id: Some(id as u64), clock: (status == 0).then_some(clock) }
+        Self {
+            pthread: current_pthread(),
+            id: Some(id as u64),
+            clock: (status == 0).then_some(clock),
+        }
     }
 
     #[cfg(not(target_os = "linux"))]
@@ -125,7 +132,9 @@ fn usage_from_proc(tid: u64) -> Option<[u64; 3]> {
     let (stat, status) = (String::from_utf8_lossy(&stat), String::from_utf8_lossy(&status));
     // The thread's name stands in brackets, and may hold anything.
     let fields: Vec<&str> = stat.rsplit_once(") ")?.1.split(' ').collect();
-    let switches = status.lines().skip(1).filter_map(|line| line.split_once("voluntary_ctxt_switches:"));
-    let switches = switches.map(|(_, count)| count.trim().parse::<u64>().ok()).sum::<Option<u64>>()?;
+    let switches =
+        status.lines().skip(1).filter_map(|line| line.split_once("voluntary_ctxt_switches:"));
+    let switches =
+        switches.map(|(_, count)| count.trim().parse::<u64>().ok()).sum::<Option<u64>>()?;
     Some([fields.get(7)?.parse().ok()?, fields.get(9)?.parse().ok()?, switches])
 }

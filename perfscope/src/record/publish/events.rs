@@ -15,35 +15,52 @@ impl<C: Clock> Publisher<'_, C> {
         let rules = &self.common.rules;
         let per_call = |cost: &Cost, scale: f64| {
             let tidy = |value: f64| (value * scale * 100.0).round() / 100.0;
-            CallCost { inside: tidy(cost.inner.max(cost.inner_read)), in_parent: tidy(cost.outer[Step::Call as usize]) }
+            CallCost {
+                inside: tidy(cost.inner.max(cost.inner_read)),
+                in_parent: tidy(cost.outer[Step::Call as usize]),
+            }
         };
         data.overhead.total_ns = whole_number(totals.overhead_ticks as f64 * self.ns_per_tick);
-        data.overhead.per_call.insert(metric::TIME.to_owned(), per_call(&rules.costs.ticks, self.ns_per_tick));
+        data.overhead
+            .per_call
+            .insert(metric::TIME.to_owned(), per_call(&rules.costs.ticks, self.ns_per_tick));
 
         for (index, lane) in rules.layout.lanes.iter().enumerate() {
-            data.overhead.per_call.insert(lane.name.clone(), per_call(&rules.costs.lanes[index], 1.0));
-            let Some(event) = data.events.iter_mut().find(|event| event.name == lane.name) else { continue };
+            data.overhead
+                .per_call
+                .insert(lane.name.clone(), per_call(&rules.costs.lanes[index], 1.0));
+            let Some(event) = data.events.iter_mut().find(|event| event.name == lane.name) else {
+                continue;
+            };
             let sum = match totals.lanes.get(index) {
                 Some(Some(sum)) => sum,
                 Some(None) => {
-                    (event.status, event.reason) = (Status::Unavailable, Some(NO_DESCRIPTORS.to_owned()));
+                    (event.status, event.reason) =
+                        (Status::Unavailable, Some(NO_DESCRIPTORS.to_owned()));
                     continue;
                 }
                 None => continue,
             };
             event.raw_count = Some(sum.whole.count);
             if let enabled_ns @ 1.. = sum.whole.running_ns + sum.whole.missed_ns {
-                (event.enabled_ns, event.running_ns) = (Some(enabled_ns), Some(sum.whole.running_ns));
+                (event.enabled_ns, event.running_ns) =
+                    (Some(enabled_ns), Some(sum.whole.running_ns));
             }
             if sum.whole.missed_ns > 0 && sum.whole.running_ns == 0 {
-                (event.status, event.reason, event.raw_count) = (Status::Unavailable, Some(NEVER_RAN.to_owned()), None);
+                (event.status, event.reason, event.raw_count) =
+                    (Status::Unavailable, Some(NEVER_RAN.to_owned()), None);
             } else if sum.whole.missed_ns > 0 {
                 event.status = Status::Scaled;
             }
             if lane.parts.len() > 1 {
-                let counting = lane.parts.iter().zip(&sum.parts).filter(|(part, _)| part.count.is_some());
+                let counting =
+                    lane.parts.iter().zip(&sum.parts).filter(|(part, _)| part.count.is_some());
                 event.by_pmu = counting
-                    .map(|(part, delta)| PmuShare { pmu: part.pmu.clone(), count: delta.count, running_ns: delta.running_ns })
+                    .map(|(part, delta)| PmuShare {
+                        pmu: part.pmu.clone(),
+                        count: delta.count,
+                        running_ns: delta.running_ns,
+                    })
                     .collect();
             }
             if lane.group.is_some() && event.raw_count == Some(0) {

@@ -1,0 +1,294 @@
+//! One process's recording, from its first scope to its report.
+
+use std::cell::Cell;
+use std::ptr;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64};
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
+
+use super::setup::{Calibrated, Setup, random};
+use super::{is_recording, output, signals, system};
+use crate::clock::SystemClock;
+use crate::counters::{Access, Counters, usage};
+use crate::machine::{self, Machine};
+use crate::profile::{Data, FORMAT, Host, Run};
+use crate::record::current::{self, Inside};
+use crate::record::{Arrival, Member, Recording};
+use crate::report;
+use crate::sync::{Lock, fork_gate};
+
+/// Leaked. A forked child drops the pointer and starts its own.
+static SESSION: AtomicPtr<Session> = AtomicPtr::new(ptr::null_mut());
+static IS_FORKED: AtomicBool = AtomicBool::new(false);
+
+thread_local! {
+    static HAS_RETIRED: Cell<bool> = const { Cell::new(false) };
+}
+
+pub(super) struct Session {
+    setup: &'static Setup,
+    calibrated: &'static Calibrated,
+    recording: Recording<SystemClock>,
+    pid: u32,
+    host: Host,
+    origin: Lock<Origin>,
+    ended_threads_migrations: AtomicU64,
+    report_begun: AtomicBool,
+    report_done: AtomicBool,
+}
+
+/// The process at the first scope, or the last `reset`.
+#[derive(Clone)]
+struct Origin {
+    at: Instant,
+    unix_ms: u64,
+    usage: Run,
+    migrations: Option<u64>,
+}
+
+impl Origin {
+    fn now(ended_threads_migrations: u64) -> Self {
+        let migrations =
+            machine::migrations_of_live_threads().map(|live| live + ended_threads_migrations);
+        let unix = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
+        Self {
+            at: Instant::now(),
+            unix_ms: unix.as_millis() as u64,
+            usage: usage::of_process(),
+            migrations,
+        }
+    }
+}
+
+/// A thread's place, which its destructor gives up.
+pub(super) struct Seat {
+    member: Member<'static, SystemClock>,
+    session: &'static Session,
+}
+
+impl Seat {
+    /// For a thread whose end we will not hear of.
+    pub fn will_not_leave(&self) {
+        self.member.may_vanish();
+    }
+
+    pub fn leave(self: Box<Self>) {
+        current::uninstall();
+        // After a fork, all that it holds is the parent's.
+        if self.session.pid != std::process::id() {
+            return std::mem::forget(self);
+        }
+        let _inside = Inside::enter();
+        HAS_RETIRED.set(true);
+        let migrations = usage::Thread::current().id().and_then(machine::migrations_of);
+        self.session.ended_threads_migrations.fetch_add(migrations.unwrap_or(0), Relaxed);
+        let seat = *self;
+        seat.member.retire();
+    }
+}
+
+/// Gives the calling thread a recorder, and starts up if it is the first.
+pub fn attach() {
+    if Inside::now() || !is_recording() {
+        return;
+    }
+    let mut inside = Inside::enter();
+    let session = Session::current().unwrap_or_else(Session::start);
+    let (plan, is_late) = (&session.setup.plan, HAS_RETIRED.get());
+    let counters = Counters::open(plan, if is_late { Access::None } else { plan.access });
+    let costs = match counters.access() {
+        Access::UserSpace => &session.calibrated.rules.costs,
+        Access::SystemCall | Access::None => &session.calibrated.by_system_call,
+    };
+    let member = session.recording.join(Arrival {
+        name: usage::Thread::name_of_current(),
+        tid: usage::Thread::current().id(),
+        has_counters: counters.access() != Access::None,
+        source: Arc::new(counters),
+        costs: costs.clone(),
+        is_late,
+    });
+    // SAFETY: the recorder was made here, and its seat uninstalls it before letting go of it.
+    unsafe { inside.leave_with(Arc::as_ptr(&member.recorder)) };
+    system::leave_at_thread_exit(Box::new(Seat { member, session }));
+}
+
+pub fn snapshot() -> Data {
+    let _inside = Inside::enter();
+    match Session::current() {
+        Some(session) => session.profile("snapshot"),
+        None => Data {
+            format: FORMAT,
+            run: Run {
+                id: format!("{:016x}", random()),
+                ended_by: "snapshot".into(),
+                ..Run::default()
+            },
+            program: machine::this_program(),
+            machine: Machine::this().host(),
+            ..Data::default()
+        },
+    }
+}
+
+pub fn reset() {
+    let _inside = Inside::enter();
+    if let Some(session) = Session::current() {
+        *session.origin.lock() = Origin::now(session.ended_threads_migrations.load(Relaxed));
+        session.recording.reset();
+    }
+}
+
+/// Prints and saves the profile, unless that was done. Returns when it is.
+pub(super) fn report_once(ended_by: &str) {
+    let _inside = Inside::enter();
+    // A fork that ran no hooks leaves the parent's session in place.
+    let Some(session) = Session::current().filter(|session| session.pid == std::process::id())
+    else {
+        return;
+    };
+    // Then only `measure` started it, which prints nothing.
+    if session.setup.scopes.is_empty() {
+        return;
+    }
+    if session.report_begun.swap(true, AcqRel) {
+        let start = Instant::now();
+        while !session.report_done.load(Acquire) && start.elapsed() < signals::DEADLINE {
+            std::thread::sleep(Duration::from_millis(2));
+        }
+        return;
+    }
+    let (data, settings) = (session.profile(ended_by), &session.setup.settings);
+    let mut complaints = session.setup.scopes.filter_complaints();
+    // The file first, as stderr can block.
+    complaints.extend(settings.out.as_ref().and_then(|out| output::save(&data, out).err()));
+    if let Some(table) = settings.table {
+        output::print(&report::summary(&data, table));
+    } else {
+        // With no summary, nothing else would tell.
+        let refused =
+            data.events.iter().filter(|_| settings.given.contains_key("PERFSCOPE_EVENTS"));
+        complaints.extend(
+            refused.filter_map(|event| {
+                Some(format!("{}: {}", event.requested, event.reason.as_ref()?))
+            }),
+        );
+    }
+    output::complain(&complaints);
+    session.report_done.store(true, Release);
+}
+
+impl Session {
+    fn current() -> Option<&'static Self> {
+        // SAFETY: sessions are leaked, and whole before they are stored.
+        unsafe { SESSION.load(Acquire).as_ref() }
+    }
+
+    #[cold]
+    fn start() -> &'static Self {
+        #[cfg(unix)]
+        {
+            extern "C" fn forget_parent() {
+                SESSION.store(ptr::null_mut(), Release);
+                IS_FORKED.store(true, Relaxed);
+                current::uninstall();
+            }
+            static HOOK: crate::sync::ChildHook = crate::sync::ChildHook::new(forget_parent);
+            HOOK.install();
+        }
+        let setup = Setup::get();
+        let _gate = fork_gate();
+        if let Some(session) = Self::current() {
+            return session;
+        }
+        if setup.settings.enabled {
+            report_at_exit();
+            if setup.settings.signals {
+                signals::watch();
+            }
+        }
+        let calibrated = setup.calibrated();
+        let session = Box::leak(Box::new(Self {
+            setup,
+            calibrated,
+            recording: Recording::new(
+                calibrated.rules.clone(),
+                setup.scopes.clone(),
+                IS_FORKED.load(Relaxed),
+            ),
+            pid: std::process::id(),
+            host: setup.machine.host(),
+            origin: Lock::new(Origin::now(0)),
+            ended_threads_migrations: AtomicU64::new(0),
+            report_begun: AtomicBool::new(false),
+            report_done: AtomicBool::new(false),
+        }));
+        SESSION.store(session, Release);
+        session
+    }
+
+    fn profile(&self, ended_by: &str) -> Data {
+        let Setup { settings, plan, run_id, .. } = self.setup;
+        let mut data = Data {
+            format: FORMAT,
+            program: machine::this_program(),
+            machine: self.host.clone(),
+            events: plan.events.clone(),
+            ratios: plan.ratios.clone(),
+            notes: plan.notes.clone(),
+            ..Data::default()
+        };
+        let start = self.origin.lock().clone();
+        self.recording.publish(&mut data);
+        let end = Origin::now(self.ended_threads_migrations.load(Relaxed));
+        let change = |of: fn(&Origin) -> Option<u64>| Some(of(&end)?.saturating_sub(of(&start)?));
+        data.run = Run {
+            id: run_id.clone(),
+            pids: vec![self.pid],
+            tests: settings.test.iter().cloned().collect(),
+            started_unix_ms: start.unix_ms,
+            elapsed_ns: end.at.duration_since(start.at).as_nanos() as u64,
+            user_ns: change(|at| at.usage.user_ns),
+            system_ns: change(|at| at.usage.system_ns),
+            voluntary_switches: change(|at| at.usage.voluntary_switches),
+            involuntary_switches: change(|at| at.usage.involuntary_switches),
+            migrations: change(|at| at.migrations),
+            ended_by: ended_by.to_owned(),
+            sampling: settings.sampling.to_string(),
+            read_path: plan.read_path().to_owned(),
+            read_cost_ns: plan.read_cost_ns.clone(),
+            clock: self.calibrated.rules.clock.name().to_owned(),
+            settings: settings.given.clone(),
+            ..data.run
+        };
+        data
+    }
+}
+
+/// Children inherit both hooks.
+fn report_at_exit() {
+    unsafe extern "C" {
+        safe fn atexit(hook: extern "C" fn()) -> std::ffi::c_int;
+    }
+    extern "C" fn at_exit() {
+        signals::wait_if_dying();
+        _ = std::panic::catch_unwind(|| report_once("exit"));
+        signals::wait_if_dying();
+    }
+    static INSTALLED: AtomicBool = AtomicBool::new(false);
+    if INSTALLED.swap(true, Relaxed) {
+        return;
+    }
+    atexit(at_exit);
+    // A panic that unwinds may be caught. If it is not, it ends in `exit`.
+    if cfg!(panic = "abort") && !std::thread::panicking() {
+        let previous = std::panic::take_hook();
+        std::panic::set_hook(Box::new(move |info| {
+            previous(info);
+            if !Inside::now() {
+                report_once("panic");
+            }
+        }));
+    }
+}
