@@ -38,6 +38,10 @@ fn open_member(
     let attrs = builder.attrs_mut();
     attrs.type_ = encoding.type_id;
     attrs.config = encoding.config;
+    // Not through the builder, which would add an id to each count.
+    attrs.read_format =
+        (ReadFormat::GROUP | ReadFormat::TOTAL_TIME_ENABLED | ReadFormat::TOTAL_TIME_RUNNING)
+            .bits();
     attrs.__bindgen_anon_3.config1 =
         encoding.config1 | if user_reads { cpu::USER_READ_CONFIG1 } else { 0 };
     attrs.__bindgen_anon_4.config2 = encoding.config2;
@@ -45,9 +49,6 @@ fn open_member(
         .exclude_user(encoding.exclude_user)
         .exclude_kernel(encoding.exclude_kernel)
         .exclude_hv(encoding.exclude_hv)
-        .read_format(
-            ReadFormat::GROUP | ReadFormat::TOTAL_TIME_ENABLED | ReadFormat::TOTAL_TIME_RUNNING,
-        )
         // A member that is enabled after its leader can miss all until the next context switch.
         .enabled(leader.is_some());
     match leader {
