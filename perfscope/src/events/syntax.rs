@@ -69,10 +69,6 @@ impl Modifiers {
         MODIFIERS.find(letter).is_some_and(|bit| self.0 >> bit & 1 == 1)
     }
 
-    pub fn is_empty(self) -> bool {
-        self.0 == 0
-    }
-
     /// perf tells `h` from `H`, but has no `U` or `K`.
     fn bit(letter: char) -> Option<usize> {
         MODIFIERS.find(if matches!(letter, 'U' | 'K') {
