@@ -1,0 +1,23 @@
+//! `perfscope completions`
+
+use std::io::Write;
+
+use clap::CommandFactory;
+use clap_complete::Shell;
+
+use crate::exit::Outcome;
+use crate::output::Stdout;
+
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  source <(perfscope completions bash)")]
+pub struct Args {
+    #[arg(ignore_case = true)]
+    shell: Shell,
+}
+
+pub fn run(args: &Args, out: &mut Stdout) -> Outcome {
+    // Through a buffer, since `generate` panics if a write fails.
+    let mut script = Vec::new();
+    clap_complete::generate(args.shell, &mut crate::Cli::command(), "perfscope", &mut script);
+    Ok(out.write_all(&script)?)
+}
