@@ -8,6 +8,7 @@ mod packing;
 mod plan;
 mod probe;
 mod thread;
+mod trials;
 #[cfg_attr(unix, path = "usage/unix.rs")]
 #[cfg_attr(not(unix), path = "usage/other.rs")]
 pub mod usage;

@@ -1,1 +1,6 @@
-//! The recorder against a scripted clock and counters.
+//! The real recorder, against a scripted clock and scripted counters.
+
+mod coverage;
+mod multiplexing;
+mod script;
+mod tree;
