@@ -125,8 +125,17 @@ impl Child {
         self
     }
 
+    /// The child is killed when the calling thread ends.
     #[track_caller]
     pub fn spawn(mut self) -> Running {
+        // The child has its own process group, so Ctrl-C on the tests would leave it running.
+        let end_with_us = || {
+            // SAFETY: this `prctl` takes a number and touches no memory.
+            unsafe { libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL as libc::c_ulong) };
+            Ok(())
+        };
+        // SAFETY: the closure makes one system call, and neither allocates nor locks.
+        unsafe { self.command.pre_exec(end_with_us) };
         let process = self.command.spawn().expect("cannot start the child");
         let deadline = Instant::now() + self.timeout;
         Running { process, folder: Some(self.folder), deadline, status: None }

@@ -27,4 +27,4 @@ mod suite;
 pub use child::{Child, ORDINARY_USER, Running, is_root};
 pub use outcome::{Outcome, assert_within};
 pub use perfscope::__private::profile;
-pub use suite::{Named, Suite, argument};
+pub use suite::{Named, SCENARIO_VARIABLE, Suite, argument};

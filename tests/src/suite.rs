@@ -7,7 +7,7 @@ use std::str::FromStr;
 use libtest_mimic::{Arguments, Completion, Trial};
 
 /// Outside the `PERFSCOPE` prefix, under which the library reports unknown names.
-pub(crate) const SCENARIO_VARIABLE: &str = "TEST_SCENARIO";
+pub const SCENARIO_VARIABLE: &str = "TEST_SCENARIO";
 
 /// A scenario or a test, with its name.
 pub type Named = (&'static str, fn());

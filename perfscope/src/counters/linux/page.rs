@@ -119,8 +119,11 @@ impl Page {
 
     #[inline]
     fn control(&self) -> Option<&Control> {
+        if self.witness.load(Relaxed) != self.process {
+            return None;
+        }
         // SAFETY: this is the process that mapped it, and only `drop` unmaps it.
-        (self.witness.load(Relaxed) == self.process).then(|| unsafe { self.control.as_ref() })
+        Some(unsafe { self.control.as_ref() })
     }
 
     #[inline]

@@ -1,0 +1,32 @@
+//! What is recorded: futures, guards, allocations, the API and the settings.
+
+mod allocations;
+mod api;
+mod futures;
+mod guards;
+mod settings;
+
+use std::alloc::System;
+use std::process::ExitCode;
+
+use perfscope_tests::Suite;
+
+#[global_allocator]
+static ALLOCATOR: perfscope::Alloc<System> = perfscope::Alloc::new(System);
+
+fn main() -> ExitCode {
+    let scenarios = [
+        allocations::scenarios(),
+        api::scenarios(),
+        futures::scenarios(),
+        guards::scenarios(),
+        settings::scenarios(),
+    ];
+    Suite::new(scenarios.concat())
+        .tests(allocations::tests())
+        .tests(api::tests())
+        .tests(futures::tests())
+        .tests(guards::tests())
+        .tests(settings::tests())
+        .run()
+}
