@@ -30,24 +30,48 @@ impl<A> Alloc<A> {
 pub type Allocated = [u64; 2];
 
 /// Only its thread writes it. It is atomic so that the reporter can read it for open scopes.
-pub struct Counts([AtomicU64; 2]);
+pub struct Counts {
+    now: [AtomicU64; 2],
+    /// While the thread does our work, the counts from before it. Otherwise `UNBOUNDED`.
+    held: [AtomicU64; 2],
+}
+
+const UNBOUNDED: u64 = u64::MAX;
 
 impl Counts {
     #[inline(always)]
     pub fn get(&self) -> Allocated {
-        [self.0[0].load(Relaxed), self.0[1].load(Relaxed)]
+        [self.now[0].load(Relaxed), self.now[1].load(Relaxed)]
     }
 
     #[inline(always)]
     pub fn set(&self, [allocs, bytes]: Allocated) {
-        self.0[0].store(allocs, Relaxed);
-        self.0[1].store(bytes, Relaxed);
+        self.now[0].store(allocs, Relaxed);
+        self.now[1].store(bytes, Relaxed);
+    }
+
+    /// Keeps what is allocated from now on out of [`of_program`](Self::of_program), or lets it in.
+    #[inline(always)]
+    pub fn hold(&self, at: Option<Allocated>) {
+        let [allocs, bytes] = at.unwrap_or([UNBOUNDED; 2]);
+        self.held[0].store(allocs, Relaxed);
+        self.held[1].store(bytes, Relaxed);
+    }
+
+    /// For the reporter, which may find the thread in the middle of our own work.
+    pub fn of_program(&self) -> Allocated {
+        [0, 1].map(|which| self.now[which].load(Relaxed).min(self.held[which].load(Relaxed)))
     }
 }
 
 thread_local! {
     // Constant and without a destructor, so it is usable at any point of a thread's life.
-    pub static COUNTS: Counts = const { Counts([AtomicU64::new(0), AtomicU64::new(0)]) };
+    pub static COUNTS: Counts = const {
+        Counts {
+            now: [const { AtomicU64::new(0) }; 2],
+            held: [const { AtomicU64::new(UNBOUNDED) }; 2],
+        }
+    };
 }
 
 #[inline(always)]

@@ -56,5 +56,5 @@ pub mod __private {
             }
         )*};
     }
-    insides!(config, counters, events, machine, profile, report);
+    insides!(config, counters, events, machine, profile, report, spelling);
 }

@@ -21,10 +21,12 @@
 //! ```
 
 mod child;
+mod known_loop;
 mod outcome;
 mod suite;
 
 pub use child::{Child, ORDINARY_USER, Running, is_root};
+pub use known_loop::spin;
 pub use outcome::{Outcome, assert_within};
 pub use perfscope::__private::profile;
 pub use suite::{Named, SCENARIO_VARIABLE, Suite, argument};

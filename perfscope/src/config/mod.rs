@@ -144,6 +144,10 @@ impl Settings {
             }
         }
         settings.run = settings.run.or(nextest_run);
+        if settings.out.is_none() && settings.interval.take().is_some() {
+            let line = "PERFSCOPE_INTERVAL: the series is saved beside the profile, so set PERFSCOPE_OUT too";
+            settings.complaints.push(line.to_owned());
+        }
         if !is_asked_for {
             settings.complaints.clear();
         }

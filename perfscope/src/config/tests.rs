@@ -21,6 +21,7 @@ fn every_setting_is_read() {
         ("PERFSCOPE_FILTER", "-parse"),
         ("PERFSCOPE_SAMPLE", "4096"),
         ("PERFSCOPE_TABLE", "Tree"),
+        ("PERFSCOPE_OUT", "profiles"),
         ("PERFSCOPE_INTERVAL", "3s"),
         ("PERFSCOPE_SIGNALS", "0"),
         ("SECRET", "kept out"),
@@ -30,7 +31,7 @@ fn every_setting_is_read() {
     assert_eq!(settings.sampling.to_string(), "4096");
     assert_eq!(settings.table, Some(Table::Tree));
     assert_eq!((settings.interval, settings.signals), (Some(Duration::from_secs(3)), false));
-    assert_eq!((settings.given.len(), settings.complaints), (7, vec![]));
+    assert_eq!((settings.given.len(), settings.complaints), (8, vec![]));
     assert_eq!(with(&[("PERFSCOPE_SAMPLE", "1")]).sampling, Sampling::All);
     assert_eq!(with(&[("PERFSCOPE_EVENTS", "NONE,")]).events, EventChoice::None);
     assert_eq!(with(&[("PERFSCOPE_TABLE", "0")]).table, None);
@@ -69,7 +70,7 @@ fn a_mistake_gets_one_line_with_the_nearest_choice() {
         ("PERFSCOPE_ZZZ", "x", "there are PERFSCOPE_EVENTS, _FILTER"),
     ];
     for (name, value, hint) in cases {
-        let settings = with(&[(name, value)]);
+        let settings = with(&[("PERFSCOPE_OUT", "out"), (name, value)]);
         let [line] = &settings.complaints[..] else { panic!("{:?}", settings.complaints) };
         assert!(line.starts_with(name) && line.contains(hint) && !line.contains('\n'), "{line}");
         assert_eq!((settings.sampling, settings.table), (Sampling::Auto, Some(Table::Flat)));
@@ -80,4 +81,11 @@ fn a_mistake_gets_one_line_with_the_nearest_choice() {
 fn nothing_is_said_while_off() {
     let settings = with(&[("PERFSCOPE", "0"), ("PERFSCOPE_TABLE", "?"), ("PERFSCOPE_X", "1")]);
     assert_eq!(settings.complaints, [""; 0]);
+}
+
+#[test]
+fn intervals_need_a_place_to_go() {
+    let settings = with(&[("PERFSCOPE_INTERVAL", "3s")]);
+    assert_eq!(settings.interval, None);
+    assert!(settings.complaints.concat().contains("set PERFSCOPE_OUT"));
 }

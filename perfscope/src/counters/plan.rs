@@ -221,7 +221,7 @@ fn lane_of(event: &Event, parts: Vec<Part>, group: Option<usize>) -> Lane {
         // An event that we know nothing of may count each slot of each cycle.
         Ok(Counting::Hardware(_)) => (60.0, 25.0),
         Ok(Counting::Usage(Usage::Switches)) => (0.002, 25.0),
-        _ if is(&["faults", "switches", "migrations"]) => (0.01, 25.0),
+        _ if is(&["faults", "switches", "migrations"]) => (0.005, 25.0),
         _ => (0.1, 25.0),
     };
     Lane { name: event.name.clone(), parts, group, ceiling_per_ns, burstiness }

@@ -26,11 +26,11 @@ mod whole_cpu;
 
 pub use catalog::{Listed, catalog, tracepoints};
 pub use cpu::Cpu;
-pub use failure::explain_failure;
+pub use failure::{explain_failure, no_pmu};
 pub use presets::PRESETS;
 pub use selection::{Counting, Encoding, Event, Failure, Modes, Selection, Usage};
 pub use thread::{resolve, usage_stand_in};
-pub use whole_cpu::{CpuCounter, CpuEvent, resolve_for_cpus};
+pub use whole_cpu::{CpuCounter, CpuEvent, ratios_for_cpus, resolve_for_cpus};
 
 /// What is counted when the user names no events.
 pub const DEFAULT: &str = "cycles,instructions,cache-misses";

@@ -1,6 +1,8 @@
 //! Start, exit, fork and signals. Nothing happens until the first scope runs.
 
+mod files;
 mod output;
+mod saving;
 mod session;
 mod setup;
 #[cfg_attr(target_os = "linux", path = "signals/linux.rs")]

@@ -7,6 +7,7 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64};
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
+use super::saving::Saver;
 use super::setup::{Calibrated, Setup, random};
 use super::{is_recording, output, signals, system};
 use crate::clock::SystemClock;
@@ -33,6 +34,10 @@ pub(super) struct Session {
     pid: u32,
     host: Host,
     origin: Lock<Origin>,
+    /// Taken before `origin`.
+    saver: Option<Lock<Saver>>,
+    /// The CPU time that saving intervals has taken.
+    saving_ns: AtomicU64,
     ended_threads_migrations: AtomicU64,
     report_begun: AtomicBool,
     report_done: AtomicBool,
@@ -41,6 +46,7 @@ pub(super) struct Session {
 /// The process at the first scope, or the last `reset`.
 #[derive(Clone)]
 struct Origin {
+    id: u64,
     at: Instant,
     unix_ms: u64,
     usage: Run,
@@ -53,6 +59,7 @@ impl Origin {
             machine::migrations_of_live_threads().map(|live| live + ended_threads_migrations);
         let unix = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
         Self {
+            id: random(),
             at: Instant::now(),
             unix_ms: unix.as_millis() as u64,
             usage: usage::of_process(),
@@ -117,7 +124,7 @@ pub fn attach() {
 pub fn snapshot() -> Data {
     let _inside = Inside::enter();
     match Session::current() {
-        Some(session) => session.profile("snapshot"),
+        Some(session) => session.snapshot("snapshot"),
         None => Data {
             format: FORMAT,
             run: Run {
@@ -135,6 +142,9 @@ pub fn snapshot() -> Data {
 pub fn reset() {
     let _inside = Inside::enter();
     if let Some(session) = Session::current() {
+        let mut saver = session.saver.as_ref().map(Lock::lock);
+        saver.iter_mut().for_each(|saver| saver.restart());
+        session.saving_ns.store(0, Relaxed);
         *session.origin.lock() = Origin::now(session.ended_threads_migrations.load(Relaxed));
         session.recording.reset();
     }
@@ -159,10 +169,17 @@ pub(super) fn report_once(ended_by: &str) {
         }
         return;
     }
-    let (data, settings) = (session.profile(ended_by), &session.setup.settings);
+    let settings = &session.setup.settings;
     let mut complaints = session.setup.scopes.filter_complaints();
     // The file first, as stderr can block.
-    complaints.extend(settings.out.as_ref().and_then(|out| output::save(&data, out).err()));
+    let data = match session.saver.as_ref().map(Lock::lock) {
+        Some(mut saver) => {
+            let data = saver.save(session, ended_by);
+            complaints.append(&mut saver.files.complaints);
+            data
+        }
+        None => session.snapshot(ended_by),
+    };
     if let Some(table) = settings.table {
         output::print(&report::summary(&data, table));
     } else {
@@ -177,6 +194,33 @@ pub(super) fn report_once(ended_by: &str) {
     }
     output::complain(&complaints);
     session.report_done.store(true, Release);
+}
+
+/// The work of the thread that writes the time series.
+fn save_intervals() {
+    let Some(session) = Session::current() else { return };
+    let (Some(saver), Some(length)) = (&session.saver, session.setup.settings.interval) else {
+        return;
+    };
+    let mut told = 0;
+    loop {
+        let into_interval = session.origin.lock().at.elapsed().as_nanos() % length.as_nanos();
+        std::thread::sleep(length - Duration::from_nanos(into_interval as u64));
+        let mut saver = saver.lock();
+        if session.report_begun.load(Acquire) {
+            return;
+        }
+        if !session.setup.scopes.is_empty() {
+            let before = usage::cpu_ns();
+            saver.save(session, "interval");
+            session.saving_ns.fetch_add(usage::cpu_ns().saturating_sub(before), Relaxed);
+        }
+        // A service should hear of a full disk before it ends, and only once.
+        let news = saver.files.complaints[told..].to_vec();
+        told += news.len();
+        drop(saver);
+        output::complain(&news);
+    }
 }
 
 impl Session {
@@ -209,6 +253,7 @@ impl Session {
             }
         }
         let calibrated = setup.calibrated();
+        let has_series = setup.settings.enabled && setup.settings.interval.is_some();
         let session = Box::leak(Box::new(Self {
             setup,
             calibrated,
@@ -220,15 +265,31 @@ impl Session {
             pid: std::process::id(),
             host: setup.machine.host(),
             origin: Lock::new(Origin::now(0)),
+            saver: setup.settings.out.clone().map(|out| Lock::new(Saver::new(out, has_series))),
+            saving_ns: AtomicU64::new(0),
             ended_threads_migrations: AtomicU64::new(0),
             report_begun: AtomicBool::new(false),
             report_done: AtomicBool::new(false),
         }));
         SESSION.store(session, Release);
+        if has_series && !system::spawn_quietly(|| _ = std::panic::catch_unwind(save_intervals)) {
+            output::complain(&[
+                "PERFSCOPE_INTERVAL: cannot start a thread, so the run is one interval".into(),
+            ]);
+        }
         session
     }
 
-    fn profile(&self, ended_by: &str) -> Data {
+    fn snapshot(&self, ended_by: &str) -> Data {
+        self.profile(ended_by, |recording, data| drop(recording.publish(data)))
+    }
+
+    /// The conditions of the run, with what `publish` adds from the recording.
+    pub(super) fn profile(
+        &self,
+        ended_by: &str,
+        publish: impl FnOnce(&Recording<SystemClock>, &mut Data),
+    ) -> Data {
         let Setup { settings, plan, run_id, .. } = self.setup;
         let mut data = Data {
             format: FORMAT,
@@ -240,15 +301,18 @@ impl Session {
             ..Data::default()
         };
         let start = self.origin.lock().clone();
-        self.recording.publish(&mut data);
+        // Publishing is no part of the program's usage, but open scopes run on through it.
         let end = Origin::now(self.ended_threads_migrations.load(Relaxed));
+        publish(&self.recording, &mut data);
+        data.overhead.total_ns += self.saving_ns.load(Relaxed);
         let change = |of: fn(&Origin) -> Option<u64>| Some(of(&end)?.saturating_sub(of(&start)?));
         data.run = Run {
             id: run_id.clone(),
             pids: vec![self.pid],
+            processes: vec![format!("{:016x}", start.id)],
             tests: settings.test.iter().cloned().collect(),
             started_unix_ms: start.unix_ms,
-            elapsed_ns: end.at.duration_since(start.at).as_nanos() as u64,
+            elapsed_ns: start.at.elapsed().as_nanos() as u64,
             user_ns: change(|at| at.usage.user_ns),
             system_ns: change(|at| at.usage.system_ns),
             voluntary_switches: change(|at| at.usage.voluntary_switches),

@@ -34,7 +34,9 @@ impl Data {
     /// The sum of `parts`, under the conditions of the one that started first.
     pub fn merge(parts: impl IntoIterator<Item = Self>) -> Option<Self> {
         let mut parts: Vec<Self> = parts.into_iter().collect();
-        parts.sort_by_cached_key(|part| (part.run.started_unix_ms, part.run.pids.clone()));
+        parts.sort_by_cached_key(|part| {
+            (part.run.started_unix_ms, part.run.pids.clone(), part.run.processes.clone())
+        });
         let mut scopes = BTreeMap::new();
         let mut threads = BTreeMap::new();
         let mut tree = TreeSum::default();
@@ -85,6 +87,7 @@ impl Run {
         let other_end = delay_ms.saturating_mul(1_000_000).saturating_add(other.elapsed_ns);
         self.elapsed_ns = self.elapsed_ns.max(other_end);
         self.pids.extend(other.pids);
+        self.processes.extend(other.processes);
         self.tests.extend(other.tests);
         add_present(&mut self.user_ns, other.user_ns);
         add_present(&mut self.system_ns, other.system_ns);

@@ -2,6 +2,7 @@
 
 mod event;
 mod histogram;
+mod interval;
 mod merge;
 mod run;
 mod scope;
@@ -10,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 pub use event::{EventRecord, PmuShare, Ratio, RatioUnit, Status, Term};
 pub use histogram::Histogram;
+pub use interval::{INTERVALS_SUFFIX, Interval, Origin, intervals_beside};
 pub use run::{CallCost, Host, Overhead, Program, Run};
 pub use scope::{Futures, Metric, ScopeRecord, Share, ThreadRecord, ThreadScope, TreeNode};
 

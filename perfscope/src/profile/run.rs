@@ -9,6 +9,8 @@ use serde::{Deserialize, Serialize};
 pub struct Run {
     pub id: String,
     pub pids: Vec<u32>,
+    /// A random id for each process, new at each `reset`, so that no merge counts one twice.
+    pub processes: Vec<String>,
     /// The tests that these processes ran, where the runner tells.
     pub tests: Vec<String>,
     pub started_unix_ms: u64,
@@ -19,7 +21,7 @@ pub struct Run {
     pub voluntary_switches: Option<u64>,
     pub involuntary_switches: Option<u64>,
     pub migrations: Option<u64>,
-    /// `exit`, `panic`, `SIGINT`, `SIGTERM`, or `snapshot` while the program runs on.
+    /// `exit`, `panic`, `SIGINT`, `SIGTERM`, or while the program runs on, `snapshot` or `interval`.
     pub ended_by: String,
     pub threads: u64,
     pub threads_with_counters: u64,

@@ -84,7 +84,7 @@ pub struct Metric {
     pub p99: Option<u64>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub max: Option<u64>,
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "is_default")]
     pub histogram: Histogram,
 }
 
@@ -139,6 +139,7 @@ pub struct ThreadRecord {
     pub count: u64,
     /// From the thread's first scope on, inside scopes or not, with our own cost.
     pub totals: BTreeMap<String, u64>,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub scopes: BTreeMap<String, ThreadScope>,
 }
 

@@ -119,8 +119,6 @@ pub fn calibrate(rules: &Rules<SystemClock>, counters: Counters) -> Costs {
     };
     let recorder = Recorder::new(scratch.common.clone(), arrival, 0);
     SITE.remember(Some(KEY), SCOPE);
-    // SAFETY: it was made on this thread, and is removed below.
-    unsafe { current::install(&recorder) };
     if let Some(node) = recorder.prepare(&SITE, None, false) {
         let deadline = Instant::now() + PATIENCE;
         counters.with_each_group_alone(|group| {
@@ -130,7 +128,6 @@ pub fn calibrate(rules: &Rules<SystemClock>, counters: Counters) -> Costs {
             Bench { recorder: &recorder, node, lanes: &lanes, deadline }.run(&mut costs);
         });
     }
-    current::uninstall();
     costs
 }
 
@@ -268,6 +265,9 @@ impl Bench<'_> {
             (Mark::new(layout), Mark::new(layout), Account::default());
         let (before_each, function) = black_box((before_each, function));
         recorder.stamp(&mut from, &recorder.ledger.lock().lanes, 0);
+        // Only for the calls: an annotated allocator must not reach it through our allocations.
+        // SAFETY: it was made on this thread, and is removed below.
+        unsafe { current::install(recorder) };
         recorder.source.read_before(&mut from.reading);
         from.ticks = recorder.clock.ticks();
         for _ in 0..calls {
@@ -276,6 +276,7 @@ impl Bench<'_> {
         }
         let now = recorder.clock.ticks();
         recorder.source.read_after(&mut to.reading);
+        current::uninstall();
         recorder.stamp(&mut to, &recorder.ledger.lock().lanes, now);
         (from, to)
     }

@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::marker::PhantomData;
 use std::ptr;
+use std::sync::atomic::{Ordering::SeqCst, compiler_fence};
 
 use super::future::Account;
 use super::node::Node;
@@ -49,12 +50,18 @@ pub struct Inside {
 impl Inside {
     #[inline]
     pub fn enter() -> Self {
-        Self {
+        let inside = Self {
             was_inside: INSIDE.replace(true),
             recorder: CURRENT.replace(ptr::null()),
             errno: errno::errno(),
             allocated: crate::alloc::allocated(),
+        };
+        if !inside.was_inside {
+            COUNTS.with(|counts| counts.hold(Some(inside.allocated)));
         }
+        // The compiler takes an allocator to touch none of our memory, and would drop these stores.
+        compiler_fence(SeqCst);
+        inside
     }
 
     /// Whether the thread is in our code, and so may hold one of our locks.
@@ -74,7 +81,11 @@ impl Inside {
 impl Drop for Inside {
     #[inline]
     fn drop(&mut self) {
+        compiler_fence(SeqCst);
         COUNTS.with(|counts| counts.set(self.allocated));
+        if !self.was_inside {
+            COUNTS.with(|counts| counts.hold(None));
+        }
         errno::set_errno(self.errno);
         CURRENT.set(self.recorder);
         INSIDE.set(self.was_inside);

@@ -5,6 +5,9 @@ use std::collections::BTreeMap;
 use super::node::{bucket_of, lowest_in};
 use super::scopes::ScopeId;
 
+const BUSY_SAMPLES: u64 = 256;
+const BUSY_BUCKETS: usize = 1024;
+
 /// What a value is of. Times are in ticks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Series {
@@ -82,6 +85,29 @@ impl Distribution {
         self.sum += other.sum;
     }
 
+    /// What came after `earlier`. Its extremes are only as fine as the buckets.
+    fn since(&self, earlier: &Self) -> Self {
+        let weight_in_earlier = |bucket| {
+            let found = earlier.buckets.binary_search_by_key(&bucket, |&(bucket, _)| bucket);
+            found.map_or(0, |at| earlier.buckets[at].1)
+        };
+        let buckets = self.buckets.iter().filter_map(|&(bucket, weight)| {
+            Some((bucket, weight.checked_sub(weight_in_earlier(bucket)).filter(|&new| new > 0)?))
+        });
+        let buckets: Vec<_> = buckets.collect();
+        let extremes = || {
+            let ((min, max), first, last) = (self.extremes?, buckets.first()?.0, buckets.last()?.0);
+            let highest = lowest_in(usize::from(last) + 1) - 1;
+            Some((lowest_in(first.into()).clamp(min, max), highest.clamp(min, max)))
+        };
+        Self {
+            extremes: extremes(),
+            samples: self.samples.saturating_sub(earlier.samples),
+            sum: self.sum - earlier.sum,
+            buckets,
+        }
+    }
+
     /// The lowest value and the weight of each bucket in use.
     pub fn counts(&self) -> impl Iterator<Item = (u64, u64)> {
         self.buckets.iter().map(|&(bucket, weight)| (lowest_in(bucket.into()), weight))
@@ -106,9 +132,29 @@ impl Distributions {
         }
     }
 
+    pub fn since(&self, earlier: &Self) -> Self {
+        let change = |(key, now): (&_, &Distribution)| {
+            (*key, earlier.0.get(key).map_or_else(|| now.clone(), |before| now.since(before)))
+        };
+        Self(self.0.iter().map(change).collect())
+    }
+
     pub fn record(&mut self, values: &[Spilled]) {
         for spilled in values {
-            self.of(spilled.scope, spilled.series).record(spilled.value, spilled.weight);
+            let distribution = self.of(spilled.scope, spilled.series);
+            distribution.record(spilled.value, spilled.weight);
+            if distribution.samples == BUSY_SAMPLES {
+                self.make_room(spilled.scope, spilled.series);
+            }
+        }
+    }
+
+    /// So that a busy scope allocates no more, not even for the odd call that is descheduled.
+    fn make_room(&mut self, scope: ScopeId, busy: Series) {
+        let rare = [Series::Time, Series::LongTime, Series::LongCpu];
+        for series in rare.into_iter().chain([busy]) {
+            let buckets = &mut self.of(scope, series).buckets;
+            buckets.reserve(BUSY_BUCKETS.saturating_sub(buckets.len()));
         }
     }
 }

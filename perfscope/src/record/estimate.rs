@@ -13,6 +13,8 @@ pub struct Estimate {
     pub high: f64,
     /// Of the sampling error, which is independent between nodes and so partly cancels.
     pub variance: f64,
+    /// What [`confine`](Self::confine) has turned into bounds. An interval's share is still needed.
+    pub confined_variance: f64,
 }
 
 impl Estimate {
@@ -21,7 +23,7 @@ impl Estimate {
     }
 
     pub fn between(low: f64, value: f64, high: f64) -> Self {
-        Self { value: value.max(low).min(high), low, high, variance: 0.0 }
+        Self { value: value.max(low).min(high), low, high, ..Self::default() }
     }
 
     pub fn is_exact(&self) -> bool {
@@ -40,8 +42,16 @@ impl Estimate {
         if !self.is_exact() && (low < floor || high > ceiling) {
             let ceiling = ceiling.max(floor);
             let [low, high] = [low, high].map(|end| end.max(floor).min(ceiling));
-            *self = Self::between(low, self.value, high);
+            let confined_variance = self.confined_variance + self.variance;
+            *self = Self { confined_variance, ..Self::between(low, self.value, high) };
         }
+    }
+
+    /// So that it is whole when scaled by `factor`.
+    pub fn rounded(self, factor: f64) -> Self {
+        let [value, low, high] =
+            [self.value, self.low, self.high].map(|figure| (figure * factor).round() / factor);
+        Self { value, low, high, ..self }
     }
 
     pub fn scaled(self, factor: f64) -> Self {
@@ -50,6 +60,7 @@ impl Estimate {
             low: self.low * factor,
             high: self.high * factor,
             variance: self.variance * factor * factor,
+            confined_variance: self.confined_variance * factor * factor,
         }
     }
 }
@@ -60,6 +71,7 @@ impl AddAssign for Estimate {
         self.low += other.low;
         self.high += other.high;
         self.variance += other.variance;
+        self.confined_variance += other.confined_variance;
     }
 }
 

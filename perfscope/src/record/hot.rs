@@ -56,9 +56,14 @@ impl<C: Clock> Recorder<C> {
     }
 
     #[inline(always)]
-    pub(super) fn allocated(&self) -> Allocated {
+    pub(super) fn counts(&self) -> &Counts {
         // SAFETY: see `CountsOf`.
-        unsafe { &*self.counts.0 }.get()
+        unsafe { &*self.counts.0 }
+    }
+
+    #[inline(always)]
+    pub(super) fn allocated(&self) -> Allocated {
+        self.counts().get()
     }
 
     #[inline(always)]

@@ -30,6 +30,7 @@ mod word;
 pub use calibrate::calibrate;
 pub use costs::Costs;
 pub use hot::Recorder;
+pub use publish::Watermark;
 pub use recording::{Arrival, Member, Recording, Rules};
 pub use scopes::{Scopes, Site};
 pub use slow::OwnCost;

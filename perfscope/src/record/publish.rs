@@ -2,6 +2,8 @@
 
 mod events;
 mod histograms;
+mod interval;
+mod tree;
 
 use std::collections::BTreeMap;
 
@@ -16,9 +18,8 @@ use super::survey::Calls;
 use super::totals::{EdgeTotals, ThreadTotals, Totals};
 use super::tree::{Edge, MAX_NODES};
 use crate::clock::Clock;
-use crate::profile::{
-    Data, Futures, Metric, ScopeRecord, Share, ThreadRecord, ThreadScope, TreeNode, metric,
-};
+use crate::profile::{Data, Futures, Metric, ScopeRecord, ThreadRecord, ThreadScope, metric};
+pub use interval::Watermark;
 
 /// The figures of a scope or a path, by column.
 #[derive(Clone, Default)]
@@ -30,6 +31,10 @@ struct Sums {
     own: Vec<Estimate>,
     /// The scopes whose histograms make up this row's.
     rows: Vec<ScopeId>,
+    /// Calls past the greatest depth, which are only counted.
+    too_deep: u64,
+    /// In an interval, the calls that were open at its start.
+    open_before: u64,
 }
 
 /// An edge with a figure in every column: for an event that was not counted, only bounds.
@@ -70,7 +75,7 @@ impl Sums {
 struct Publisher<'a, C> {
     common: &'a Common<C>,
     scopes: Vec<ScopeInfo>,
-    distributions: &'a Distributions,
+    distributions: Distributions,
     ns_per_tick: f64,
 }
 
@@ -81,15 +86,14 @@ fn whole_number(value: f64) -> u64 {
 impl Totals {
     pub(super) fn publish<C: Clock>(
         &self,
-        distributions: &Distributions,
+        distributions: Distributions,
         common: &Common<C>,
         data: &mut Data,
-    ) {
-        let ns_per_tick = 1.0 / common.rules.clock.ticks_per_ns();
-        let publisher =
-            Publisher { common, scopes: common.scopes.all(), distributions, ns_per_tick };
+    ) -> Watermark {
+        let publisher = Publisher::new(common, distributions);
         let flows = publisher.flows(&self.edges);
-        data.scopes = publisher.scope_records(&flows, &self.too_deep);
+        let rows = publisher.rows(&flows, &self.too_deep);
+        data.scopes = publisher.scope_records(&rows);
         data.tree = publisher.tree(&flows, self);
         let ended =
             self.ended.iter().map(|(name, thread)| publisher.thread_record(name, None, thread));
@@ -118,10 +122,16 @@ impl Totals {
                  cost is folded into the deepest scope."
             ));
         }
+        Watermark { rows, distributions: publisher.distributions, threads: data.threads.clone() }
     }
 }
 
-impl<C: Clock> Publisher<'_, C> {
+impl<'a, C: Clock> Publisher<'a, C> {
+    fn new(common: &'a Common<C>, distributions: Distributions) -> Self {
+        let ns_per_tick = 1.0 / common.rules.clock.ticks_per_ns();
+        Self { common, scopes: common.scopes.all(), distributions, ns_per_tick }
+    }
+
     fn info(&self, scope: ScopeId) -> &ScopeInfo {
         &self.scopes[scope.0 as usize]
     }
@@ -152,7 +162,9 @@ impl<C: Clock> Publisher<'_, C> {
                 let mut estimate = column.counted;
                 estimate +=
                     Estimate::between(0.0, guess, (column.uncounted_ticks * per_tick).max(guess));
-                (estimate, of_scope.is_some())
+                // Rounded before they are added up, so that self costs sum to totals exactly.
+                let unit = if [TIME, WAIT].contains(&index) { self.ns_per_tick } else { 1.0 };
+                (estimate.rounded(unit), of_scope.is_some())
             });
             Flow { edge, calls: totals.calls, columns: columns.collect() }
         };
@@ -189,7 +201,7 @@ impl<C: Clock> Publisher<'_, C> {
         figures
     }
 
-    fn scope_records(&self, flows: &[Flow], too_deep: &BTreeMap<ScopeId, u64>) -> Vec<ScopeRecord> {
+    fn rows(&self, flows: &[Flow], too_deep: &BTreeMap<ScopeId, u64>) -> BTreeMap<ScopeId, Sums> {
         let mut rows: BTreeMap<ScopeId, Sums> = BTreeMap::new();
         for flow in flows {
             let Edge { scope, caller, reenters, reenters_whole, .. } = flow.edge;
@@ -211,21 +223,23 @@ impl<C: Clock> Publisher<'_, C> {
                 rows.entry(caller).or_default().leave(flow);
             }
         }
-        let mut extra_calls: BTreeMap<ScopeId, u64> = BTreeMap::new();
         for (&scope, calls) in too_deep {
             let whole = self.info(scope).whole;
             for row in [whole].into_iter().chain((scope != whole).then_some(scope)) {
-                *extra_calls.entry(row).or_default() += calls;
-                rows.entry(row).or_default();
+                rows.entry(row).or_default().too_deep += calls;
             }
         }
+        rows
+    }
+
+    fn scope_records(&self, rows: &BTreeMap<ScopeId, Sums>) -> Vec<ScopeRecord> {
         let mut records: BTreeMap<&str, ScopeRecord> = BTreeMap::new();
-        for (&scope, sums) in &rows {
+        for (&scope, sums) in rows {
             let mut record = self.scope_record(scope, sums);
-            record.calls += extra_calls.get(&scope).unwrap_or(&0);
+            record.calls += sums.too_deep;
             // An async and a plain scope of one name have two numbers.
             match records.get_mut(&*self.info(scope).name) {
-                _ if record.calls == 0 && sums.calls.calls == 0 => {}
+                _ if record.calls + sums.calls.calls + sums.open_before == 0 => {}
                 Some(same_name) => same_name.absorb(record),
                 None => _ = records.insert(&self.info(scope).name, record),
             }
@@ -233,6 +247,15 @@ impl<C: Clock> Publisher<'_, C> {
         let mut records: Vec<ScopeRecord> = records.into_values().collect();
         records.iter_mut().flat_map(|record| record.metrics.values_mut()).for_each(Metric::derive);
         records
+    }
+
+    /// A future is open between its polls too.
+    fn open_calls(&self, scope: ScopeId, sums: &Sums) -> u64 {
+        if !self.info(scope).is_async {
+            return sums.calls.open;
+        }
+        let ended = self.combined(&sums.rows, &[Series::Latency, Series::Cancelled]).samples;
+        (sums.calls.futures + sums.open_before).saturating_sub(ended)
     }
 
     fn scope_record(&self, scope: ScopeId, sums: &Sums) -> ScopeRecord {
@@ -245,7 +268,7 @@ impl<C: Clock> Publisher<'_, C> {
             calls: sums.calls.calls,
             items: sums.calls.items,
             part_of: (info.whole != scope).then(|| self.info(info.whole).name.clone()),
-            open: sums.calls.open,
+            open: self.open_calls(scope, sums),
             cut_short: sums.calls.cut_short,
             too_short: sums
                 .total
@@ -259,7 +282,6 @@ impl<C: Clock> Publisher<'_, C> {
             let [latency, cancelled] = [Series::Latency, Series::Cancelled]
                 .map(|series| self.combined(&sums.rows, &[series]));
             record.calls = sums.calls.futures;
-            record.open = record.calls.saturating_sub(latency.samples + cancelled.samples);
             record.futures =
                 Some(Futures { polls: sums.calls.calls, cancelled: cancelled.samples });
             if latency.samples > 0 {
@@ -275,68 +297,11 @@ impl<C: Clock> Publisher<'_, C> {
                 &mut metric,
                 &sums.rows,
                 column,
-                record.calls.saturating_sub(record.open),
+                (record.calls + sums.open_before).saturating_sub(record.open),
             );
             record.metrics.insert(name.to_owned(), metric);
         }
         record
-    }
-
-    /// A scope that is entered again stands as a leaf under the anchor, with its self cost.
-    fn tree(&self, flows: &[Flow], totals: &Totals) -> Vec<TreeNode> {
-        let place = |anchor: usize, scope: ScopeId| {
-            let is_anchor =
-                anchor.checked_sub(1).map_or(ScopeId::NONE, |at| totals.paths[at].1) == scope;
-            (anchor, (!is_anchor).then_some(scope))
-        };
-        let mut places: BTreeMap<(usize, Option<ScopeId>), Sums> = BTreeMap::new();
-        for flow in flows {
-            let Edge { anchor: Some(anchor), caller, scope, reenters, .. } = flow.edge else {
-                continue;
-            };
-            let first_entry = totals.path_number(anchor, scope).filter(|_| !reenters);
-            let (from, to) = (
-                place(anchor, caller),
-                first_entry.map_or(place(anchor, scope), |path| (path, None)),
-            );
-            places.entry(to).or_default().enter(flow, !reenters, from == to);
-            if from != to {
-                places.entry(from).or_default().leave(flow);
-            }
-        }
-        // Paths are numbered after their parents, and a path's own place sorts before its leaves.
-        let mut positions: BTreeMap<usize, usize> = BTreeMap::new();
-        let mut nodes = Vec::new();
-        for (&(path, leaf), sums) in places.iter().filter(|(place, _)| place.0 != 0) {
-            let (parent, scope) = leaf.map_or(totals.paths[path - 1], |scope| (path, scope));
-            let share = |(name, _, total, own): (&str, _, Estimate, Estimate)| {
-                let metric = metric_of(if leaf.is_some() { own } else { total }, own);
-                (
-                    name.to_owned(),
-                    Share {
-                        total: metric.total,
-                        own: metric.own,
-                        low: metric.low,
-                        high: metric.high,
-                    },
-                )
-            };
-            if leaf.is_none() {
-                positions.insert(path, nodes.len());
-            }
-            nodes.push(TreeNode {
-                name: self.info(scope).name.clone(),
-                parent: positions.get(&parent).copied(),
-                recursive: leaf.is_some(),
-                calls: if self.info(scope).is_async {
-                    sums.calls.futures
-                } else {
-                    sums.calls.calls
-                },
-                metrics: self.figures(sums).into_iter().map(share).collect(),
-            });
-        }
-        nodes
     }
 
     fn thread_record(&self, name: &str, tid: Option<u64>, thread: &ThreadTotals) -> ThreadRecord {

@@ -9,10 +9,12 @@ use thread_local::ThreadLocal;
 
 use super::column::{FIRST_LANE, TIME};
 use super::costs::{Costs, STEPS, Step};
+use super::current::Inside;
 use super::distribution::{Distributions, Series, Spilled};
 use super::hot::{CountsOf, Recorder};
 use super::ledger::{Ledger, SPILL_BATCH};
 use super::marks::{Mark, Marks};
+use super::publish::Watermark;
 use super::sampler::{CREDIT, Sampler, split_mix};
 use super::samples::Seen;
 use super::scopes::{ScopeId, Scopes};
@@ -24,7 +26,7 @@ use crate::alloc::COUNTS;
 use crate::clock::Clock;
 use crate::config::Sampling;
 use crate::counters::{Layout, Source};
-use crate::profile::Data;
+use crate::profile::{Data, Interval};
 use crate::sync::{ForkGate, Lock, fork_gate};
 
 /// A call is long from this many readings on, and from `SHORTEST_LONG_NS`.
@@ -216,16 +218,16 @@ impl<C: Clock> Recording<C> {
         Member { recorder, recording: self, slot }
     }
 
-    /// The crate's destructor takes its lock too, so ours hold the fork gate around it.
+    /// The crate's destructor takes its lock and allocates, so ours make it our work, under the gate.
     fn own_slot(&self) -> Option<&Slot<C>> {
         struct TakesGate;
         impl Drop for TakesGate {
             fn drop(&mut self) {
-                _ = HELD_GATE.try_with(|held| held.set(Some(fork_gate())));
+                _ = HELD_GATE.try_with(|held| held.set(Some((Inside::enter(), fork_gate()))));
             }
         }
         thread_local! {
-            static HELD_GATE: Cell<Option<ForkGate>> = const { Cell::new(None) };
+            static HELD_GATE: Cell<Option<(Inside, ForkGate)>> = const { Cell::new(None) };
             static TAKES_GATE: TakesGate = const { TakesGate };
         }
         // Destructors run in the reverse order of first use.
@@ -254,7 +256,7 @@ impl<C: Clock> Recording<C> {
     }
 
     /// Adds the scopes, tree, threads and overhead so far to `data`, and completes its events.
-    pub fn publish(&self, data: &mut Data) {
+    pub fn publish(&self, data: &mut Data) -> Watermark {
         // Held throughout, so that no thread is seen both alive and ended.
         let ended = self.ended.lock();
         let mut totals = ended.clone();
@@ -269,7 +271,14 @@ impl<C: Clock> Recording<C> {
         if missed > 0 {
             data.notes.push(format!("{missed} threads did not answer in time and are left out."));
         }
-        totals.publish(&private, &self.common, data);
+        totals.publish(private, &self.common, data)
+    }
+
+    /// As [`publish`](Self::publish), with what is new since `earlier`.
+    pub fn end_interval(&self, data: &mut Data, earlier: &Watermark) -> (Interval, Watermark) {
+        self.visit(Recorder::settle);
+        let mut watermark = self.publish(data);
+        (watermark.since(earlier, &self.common), watermark)
     }
 
     pub fn reset(&self) {

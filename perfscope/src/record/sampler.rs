@@ -108,9 +108,11 @@ impl Sampler {
     }
 
     /// Sets the node's stride and draws its next gap.
-    pub fn redraw(&mut self, pace: &mut Pace, moment: Moment, credit: &AtomicU32) {
+    pub fn redraw(&mut self, pace: &mut Pace, moment: Moment, is_long: bool, credit: &AtomicU32) {
         pace.stride = match self.mode {
             Sampling::All => 1,
+            // Otherwise a scope of a few slow calls would have no sample, and reading them is cheap.
+            Sampling::OneIn(_) if is_long && moment.calls < WARM_UP_CALLS => 1,
             Sampling::OneIn(calls) => calls.get(),
             Sampling::Auto => self.stride_within_budget(pace, moment, credit),
         };

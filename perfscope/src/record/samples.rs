@@ -37,6 +37,18 @@ impl Moments {
         }
     }
 
+    fn merge(&mut self, other: Self) {
+        self.y += other.y;
+        for power in 0..3 {
+            self.weighted[power] += other.weighted[power];
+            self.twice_weighted[power] += other.twice_weighted[power];
+        }
+    }
+
+    fn are_enough(&self) -> bool {
+        self.weighted[1].powi(2) / self.twice_weighted[2] >= ENOUGH_SAMPLES
+    }
+
     /// The weighted mean times `calls`, and its variance.
     fn extend_to(&self, calls: f64) -> (f64, f64) {
         let (scale, mean) = (calls / self.weighted[0], self.weighted[1] / self.weighted[0]);
@@ -44,6 +56,27 @@ impl Moments {
         let variance =
             scale * scale * squares(self.twice_weighted) - scale * squares(self.weighted);
         (calls * mean, variance.max(0.0))
+    }
+}
+
+/// The sampled calls of earlier intervals, each interval estimated from its own samples.
+#[derive(Clone, Copy, Debug, Default)]
+struct Settled {
+    calls: f64,
+    value: f64,
+    variance: f64,
+    seen: f64,
+}
+
+impl Settled {
+    fn add(&mut self, (moments, calls): (Moments, f64)) {
+        if moments.weighted[0] > 0.0 {
+            let (value, variance) = moments.extend_to(calls);
+            self.calls += calls;
+            self.value += value;
+            self.variance += variance;
+            self.seen += moments.y;
+        }
     }
 }
 
@@ -55,6 +88,9 @@ pub struct Samples {
     /// Short calls that were sure to be read: their number, sum and sum of squares.
     sure: [f64; 3],
     random: Moments,
+    /// The last interval's samples and calls. They stay with `random` until that has enough.
+    last: (Moments, f64),
+    settled: Settled,
     /// A short call was to be read while its group was off the PMU.
     lost_some: bool,
     /// Of the calls singled out, the CPU time on and off the PMU.
@@ -70,10 +106,12 @@ pub struct Population {
     pub ceiling: f64,
     /// How much more than the estimate the unseen tail may hold, as a share of it.
     pub tail_share: f64,
-    /// The same as an amount.
-    pub tail_amount: f64,
-    /// Whether a few calls may hold most of the total without taking long.
-    pub may_hide: bool,
+    /// The most that the tail can hold.
+    pub tail_ceiling: f64,
+    /// Time spent waiting cannot hide in calls of ordinary length, and may fill the whole tail.
+    pub is_wait: bool,
+    /// If so, the calls that were not read are known to be short.
+    pub are_all_timed: bool,
 }
 
 impl Samples {
@@ -102,6 +140,15 @@ impl Samples {
         self.missed_ns += missed_ns as f64;
     }
 
+    /// Ends an interval after `calls` in all, so that later calls are not judged by its samples.
+    pub fn settle(&mut self, calls: u64) {
+        if self.random.are_enough() {
+            self.settled.add(self.last);
+            let sampled = calls.saturating_sub(self.singled_out_calls) as f64 - self.sure[0];
+            self.last = (std::mem::take(&mut self.random), (sampled - self.settled.calls).max(0.0));
+        }
+    }
+
     /// `None` if nothing was counted.
     pub fn total(&self, population: Population) -> Option<Estimate> {
         let mut total = self.singled_out;
@@ -116,10 +163,16 @@ impl Samples {
             is_blind = true;
         }
 
-        let mut pool = self.random;
-        let mut unknown_calls = population.calls.saturating_sub(self.singled_out_calls) as f64;
+        let (mut pool, mut settled) = (self.random, self.settled);
+        if pool.are_enough() {
+            settled.add(self.last);
+        } else {
+            pool.merge(self.last.0);
+        }
+        let mut unknown_calls =
+            population.calls.saturating_sub(self.singled_out_calls) as f64 - settled.calls;
         let [sure_calls, sure_sum, _] = self.sure;
-        floor += sure_sum + pool.y;
+        floor += sure_sum + pool.y + settled.seen;
         if unknown_calls > sure_calls && (self.lost_some || pool.weighted[0] == 0.0) {
             for power in 0..3 {
                 pool.weighted[power] += self.sure[power];
@@ -137,12 +190,20 @@ impl Samples {
 
         if unknown_calls > 0.0 && pool.weighted[0] == 0.0 {
             is_blind = true;
-        } else if unknown_calls > 0.0 {
-            let (value, variance) = pool.extend_to(unknown_calls);
-            let tail = value.max(0.0) * population.tail_share + population.tail_amount;
-            total += Estimate { value, low: value, high: value + tail, variance };
-            let effective_samples = pool.weighted[1].powi(2) / pool.twice_weighted[2];
-            is_blind |= population.may_hide && (value == 0.0 || effective_samples < ENOUGH_SAMPLES);
+            if !population.are_all_timed {
+                total.value *= 1.0 + unknown_calls / self.singled_out_calls.max(1) as f64;
+            }
+        } else if unknown_calls > 0.0 || settled.calls > 0.0 {
+            let (value, variance) = pool.extend_to(unknown_calls.max(0.0));
+            let (value, variance) = (value + settled.value, variance + settled.variance);
+            let likely = value.max(0.0) * population.tail_share;
+            let tail = if population.is_wait {
+                population.tail_ceiling
+            } else {
+                likely.min(population.tail_ceiling)
+            };
+            total += Estimate { variance, ..Estimate::between(value, value, value + tail) };
+            is_blind |= !population.is_wait && (value == 0.0 || !pool.are_enough());
         }
         if is_blind {
             total = Estimate::between(

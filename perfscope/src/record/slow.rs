@@ -330,7 +330,7 @@ impl<C: Clock> Recorder<C> {
             self.stretch(before, from, None, ledger.ticks_per_ns).learn_usual(&mut ledger.lanes);
         }
         if is_chosen || is_long {
-            ledger.sampler.redraw(&mut branch.pace, moment, &self.common.credit);
+            ledger.sampler.redraw(&mut branch.pace, moment, is_long, &self.common.credit);
             node.next_read.set(node.calls.get() + branch.pace.gap);
         }
     }

@@ -83,7 +83,7 @@ impl<C: Clock> Recorder<C> {
     }
 
     fn allocated_from_afar(&self, ledger: &Ledger) -> Option<Allocated> {
-        (!ledger.identity.is_late).then(|| self.allocated())
+        (!ledger.identity.is_late).then(|| self.counts().of_program())
     }
 
     fn open_calls(&self, ledger: &Ledger, now: &Mark, ticks_per_ns: f64) -> BTreeMap<usize, Open> {
@@ -189,14 +189,14 @@ impl<C: Clock> Recorder<C> {
             cut_short: branch.cut_short,
         };
         let samples = open.map_or(&branch.samples, |open| &open.samples);
-        let total = |column: usize, ceiling, tail_share, tail_amount| {
-            let may_hide = column != WAIT;
+        let total = |column: usize, ceiling, tail_share, tail_ceiling| {
             samples[column - TIME].total(Population {
                 calls: calls.calls,
                 ceiling,
                 tail_share,
-                tail_amount,
-                may_hide,
+                tail_ceiling,
+                is_wait: column == WAIT,
+                are_all_timed: self.unread == Kind::Timed,
             })
         };
         let [ticks, allocs, bytes] = sums;
@@ -218,8 +218,9 @@ impl<C: Clock> Recorder<C> {
             tail_ticks / ((ticks - branch.long_ticks) as f64).max(tail_ticks + slack).max(1.0);
         columns[WAIT] = total(WAIT, most_ticks, 0.0, tail_ticks);
         for (column, lane) in (FIRST_LANE..).zip(&layout.lanes) {
-            let ceiling = most_ticks / ticks_per_ns * lane.ceiling_per_ns;
-            columns[column] = total(column, ceiling, tail_share * lane.burstiness, 0.0);
+            let most_in = |ticks: f64| ticks / ticks_per_ns * lane.ceiling_per_ns;
+            let tail_share = tail_share * lane.burstiness;
+            columns[column] = total(column, most_in(most_ticks), tail_share, most_in(tail_ticks));
         }
         EdgeSurvey { edge: branch.edge, calls, columns }
     }
@@ -235,6 +236,14 @@ impl<C: Clock> Recorder<C> {
                     shared.of(branch.edge.scope, series).add_counts(extremes, counts);
                 }
             }
+        }
+    }
+
+    /// Ends an interval of the time series.
+    pub(super) fn settle(&self, ledger: &mut Ledger) {
+        for branch in &mut ledger.tree.branches {
+            let calls = branch.node.calls.get().saturating_sub(branch.baseline.calls);
+            branch.samples.iter_mut().for_each(|samples| samples.settle(calls));
         }
     }
 

@@ -10,7 +10,7 @@ use super::tree::{Edge, MAX_NODES};
 use crate::counters::Delta;
 
 pub const MAX_ENDED_NAMES: usize = 256;
-const OTHER_THREADS: &str = "(other threads)";
+pub const OTHER_THREADS: &str = "(other threads)";
 
 /// One column of one edge.
 #[derive(Clone, Copy, Debug, Default)]

@@ -54,7 +54,8 @@ impl Whole {
     }
 
     pub fn share(&self, ns: f64) -> String {
-        format::percent(ns / self.ns)
+        // The upper end of a range can pass the estimate of the whole.
+        format::percent(ns.min(self.ns) / self.ns)
     }
 
     pub fn outside_row<'a>(&self) -> Row<'a> {

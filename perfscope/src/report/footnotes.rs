@@ -23,9 +23,15 @@ pub fn lines(data: &Data, table: Table, tables: &str) -> Vec<String> {
         lines.push(note.into());
     }
     if tables.contains(" more)") {
-        lines.push("Set PERFSCOPE_OUT to save every row, or PERFSCOPE_FILTER to choose.".into());
+        lines.push("A saved profile has every row; see PERFSCOPE_OUT.".into());
     }
-    lines.extend(scaling(data));
+    lines.extend(caveats(data));
+    lines
+}
+
+/// What qualifies the figures, however they are shown.
+pub fn caveats(data: &Data) -> Vec<String> {
+    let mut lines = scaling(data);
     lines.extend(data.events.iter().filter_map(hybrid_split));
     lines.extend(meanings(data));
     lines.extend(unavailable(data));
@@ -123,7 +129,7 @@ fn unavailable(data: &Data) -> Vec<String> {
 }
 
 fn sentence(subject: &str, text: &str) -> String {
-    format!("{subject}: {}.", text.trim_end_matches('.'))
+    format!("{subject}: {text}{}", if text.ends_with(['.', '?']) { "" } else { "." })
 }
 
 fn thread_share(data: &Data) -> Option<String> {

@@ -32,6 +32,7 @@ fn run(data: &Data) -> String {
     match &*run.ended_by {
         "" | "exit" => {}
         "snapshot" => parts.push("still running".into()),
+        "interval" => parts.push("killed or still running".into()),
         "panic" => parts.push("ended by a panic".into()),
         signal => parts.push(format!("ended by {signal}")),
     }
@@ -63,7 +64,7 @@ fn tests(tests: &[String]) -> Option<String> {
     match tests.len() {
         0 => None,
         1 => Some(format!("test {}", tests[0])),
-        ..=MOST_TESTS => Some(format!("tests {}", tests.join(", "))),
+        2..=MOST_TESTS => Some(format!("tests {}", tests.join(", "))),
         count => Some(counted(count as u64, "test", "tests")),
     }
 }

@@ -39,7 +39,7 @@ impl Label {
 /// Cells are right-aligned. An empty one does not apply to its row.
 #[derive(Clone, Debug)]
 pub struct Column {
-    header: String,
+    pub header: String,
     cells: Vec<String>,
 }
 
@@ -58,7 +58,7 @@ impl Column {
         GAP + self.cells.iter().chain([&self.header]).map(|cell| width(cell)).max().unwrap_or(0)
     }
 
-    fn cell(&self, row: usize) -> &str {
+    pub fn cell(&self, row: usize) -> &str {
         self.cells.get(row).map_or("", String::as_str)
     }
 }

@@ -5,8 +5,8 @@ use std::hint::black_box;
 use perfscope::perfscope;
 use perfscope_tests::argument;
 
-use crate::known_loop::spin;
 use crate::setup::Setup;
+use perfscope_tests::spin;
 
 const LEAF_INSTRUCTIONS: u64 = 200;
 const LEAF_CALLS: u64 = 20_000;

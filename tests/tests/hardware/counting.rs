@@ -4,8 +4,8 @@ use perfscope::perfscope;
 use perfscope_tests::profile::Status;
 use perfscope_tests::{Child, Outcome, argument, assert_within};
 
-use crate::known_loop::spin;
 use crate::setup::{self, Setup};
+use perfscope_tests::spin;
 
 const MILLION: u64 = 1_000_000;
 
@@ -54,8 +54,8 @@ pub fn ipc_is_one_half(setup: Setup) {
     let ipc = outcome.profile().ratios.iter().find(|ratio| ratio.name == "IPC").unwrap();
     let ipc = ipc.of(outcome.scope("known")).unwrap();
     assert!((ipc - 0.5).abs() < 0.001, "IPC is {ipc}\n{outcome}");
-    let row = outcome.stderr.lines().find(|line| line.contains("known")).unwrap();
-    assert!(row.split_whitespace().any(|cell| cell == "0.50"), "{outcome}");
+    let rows = outcome.stderr.lines().filter(|line| line.contains("known"));
+    assert!(rows.flat_map(str::split_whitespace).any(|cell| cell == "0.50"), "{outcome}");
 }
 
 pub fn a_missing_event_fails_alone(setup: Setup) {

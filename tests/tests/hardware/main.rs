@@ -8,7 +8,6 @@
 
 mod compensation;
 mod counting;
-mod known_loop;
 mod multiplexing;
 mod setup;
 

@@ -9,8 +9,8 @@ use perfscope::perfscope;
 use perfscope_tests::profile::{EventRecord, Status};
 use perfscope_tests::{Child, Outcome, assert_within};
 
-use crate::known_loop::spin;
 use crate::setup::{self, Setup};
+use perfscope_tests::spin;
 
 /// The code for retired instructions, on Arm and on both Intel and AMD.
 const INSTRUCTIONS_CODE: u64 = if cfg!(target_arch = "aarch64") { 0x08 } else { 0xc0 };
@@ -107,7 +107,8 @@ fn statuses(outcome: &Outcome, events: &[String]) -> Vec<Status> {
 
 pub fn twelve_events_are_scaled_or_absent(setup: Setup) {
     let events = twelve_events();
-    let outcome = setup.profile(child(setup, &events));
+    // With one group always off the PMU, either read path may be the faster.
+    let outcome = child(setup, &events).profiled().run().succeeded();
     let statuses = statuses(&outcome, &events);
     assert!(!statuses.contains(&Status::Unavailable), "{statuses:?}\n{outcome}");
     // A few CPUs have counters enough.

@@ -6,7 +6,7 @@ use std::{fmt, fs};
 use perf_event::events::Hardware;
 use perfscope_tests::{Child, Outcome, is_root};
 
-use crate::known_loop::spin;
+use perfscope_tests::spin;
 
 const PARANOID: &str = "/proc/sys/kernel/perf_event_paranoid";
 const USER_ACCESS: &str = "/proc/sys/kernel/perf_user_access";

@@ -93,7 +93,8 @@ pub fn count_system_calls() {
     let (mut calls, sampled) = std::thread::spawn(watched).join().unwrap();
     let mut take = |number| calls.remove(&number).unwrap_or(0);
     println!("sampled={sampled}\ncontrol={}", take(libc::SYS_getppid));
-    let readings = [libc::SYS_read, libc::SYS_getrusage, libc::SYS_clock_gettime].map(take);
+    let readings = [libc::SYS_read, libc::SYS_getrusage, libc::SYS_clock_gettime].map(&mut take);
+    println!("checks={}", take(libc::SYS_ioctl));
     println!("readings={}", readings.iter().sum::<u64>());
     println!("others={}\n{calls:?}", calls.values().sum::<u64>());
 }
@@ -108,6 +109,8 @@ pub fn a_steady_call_makes_no_system_call_but_to_read_counters() {
     let (sampled, preempted) = (outcome.printed("sampled"), STEADY_CALLS / 10_000);
     assert!(sampled < STEADY_CALLS / 100, "{outcome}");
     assert!(outcome.printed("readings") <= 4 * sampled + 2 * preempted, "{outcome}");
+    // Each `read` first checks that the descriptor is still our counter.
+    assert!(outcome.printed("checks") <= outcome.printed("readings") / 2, "{outcome}");
 }
 
 pub fn fifty_million_calls() {

@@ -156,7 +156,7 @@ fn forks_idle_child() {
 fn a_child_that_records_nothing_repeats_nothing() {
     let outcome = Child::scenario("forks_idle_child").profiled().run().succeeded();
     assert_eq!(outcome.profiles.iter().map(|profile| calls(profile, "work")).sum::<u64>(), 1);
-    assert_eq!(outcome.stderr.matches("\nwork ").count(), 1, "{outcome}");
+    assert_eq!(host::summaries(&outcome), 1, "{outcome}");
 }
 
 fn terminates_child() {

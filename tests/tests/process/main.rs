@@ -3,6 +3,7 @@
 mod exits;
 mod forks;
 mod host;
+mod intervals;
 mod outputs;
 mod privilege;
 mod reentry;
@@ -20,6 +21,7 @@ fn main() -> ExitCode {
     let scenarios = [
         exits::scenarios(),
         forks::scenarios(),
+        intervals::scenarios(),
         outputs::scenarios(),
         reentry::scenarios(),
         signals::scenarios(),
@@ -28,6 +30,7 @@ fn main() -> ExitCode {
     Suite::new(scenarios.concat())
         .tests(exits::tests())
         .tests(forks::tests())
+        .tests(intervals::tests())
         .tests(outputs::tests())
         .tests(reentry::tests())
         .tests(signals::tests())

@@ -99,7 +99,8 @@ fn any_text_gives_distinct_names_and_one_line_reasons() {
             assert!(!format!("{}{reason}", event.name).contains(char::is_control), "{text:?}");
             assert_eq!(event.encodings().is_empty(), event.counting.is_err(), "{text}");
         }
-        assert_eq!(resolve_for_cpus(&text, machine).len(), parse(&text).len());
+        // A preset stands for several events.
+        assert!(resolve_for_cpus(&text, machine).len() >= parse(&text).len(), "{text}");
     }
 }
 

@@ -126,3 +126,24 @@ fn without_the_tables_a_vendor_name_names_the_feature() {
     let reason = one("ex_ret_brn_misp", &machine("zen4")).counting.unwrap_err();
     assert!(reason.contains("`vendor-events`"), "{reason}");
 }
+
+#[test]
+fn whole_cpus_get_presets_and_ratios_and_tell_shared_pmus_apart() {
+    let (zen4, list) =
+        (machine("zen4"), "@stalls,branches:u,branch-misses:u,amd_l3/event=4,umask=1/");
+    let events = resolve_for_cpus(list, &zen4);
+    let (l3, others) = events.split_last().unwrap();
+    assert!(l3.counters.as_ref().unwrap()[0].is_shared);
+    for event in others {
+        let counter = &event.counters.as_ref().unwrap()[0];
+        assert_eq!(
+            (counter.is_shared, counter.encoding.exclude_kernel),
+            (false, event.name.ends_with(":u"))
+        );
+    }
+    let ratios = crate::events::ratios_for_cpus(list, &zen4);
+    let names: Vec<_> = ratios.iter().map(|ratio| &*ratio.name).collect();
+    for name in ["frontend-stalled", "backend-stalled", "branch-miss-rate:u"] {
+        assert!(names.contains(&name), "{names:?}");
+    }
+}

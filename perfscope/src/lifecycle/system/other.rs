@@ -47,3 +47,16 @@ impl StandardDescriptors {
 pub fn lock_folder(_: &Path) -> Option<std::fs::File> {
     None
 }
+
+/// We cannot tell, and must not replace what may be in use.
+pub fn is_other_process(pid: u32) -> bool {
+    pid != std::process::id()
+}
+
+pub fn spawn_quietly(work: fn()) -> bool {
+    let run = move || {
+        let _inside = crate::record::current::Inside::enter();
+        work();
+    };
+    std::thread::Builder::new().name("perfscope".into()).spawn(run).is_ok()
+}

@@ -128,14 +128,23 @@ pub fn lock_folder(folder: &Path) -> Option<File> {
     None
 }
 
+/// Whether a live process other than this one has the id.
+pub fn is_other_process(pid: u32) -> bool {
+    let Ok(pid @ 1..) = libc::pid_t::try_from(pid) else { return false };
+    // SAFETY: signal 0 is never sent. It only asks whether the process is there.
+    let is_ours_to_signal = unsafe { libc::kill(pid, 0) } == 0;
+    let exists = is_ours_to_signal || errno::errno().0 == libc::EPERM;
+    exists && pid as u32 != std::process::id()
+}
+
 /// Starts a thread that blocks all signals and records nothing. It is not one of std's, since the
 /// first scope may run within an allocator, or within std's own start of a thread.
-#[cfg(target_os = "linux")]
 pub fn spawn_quietly(work: fn()) -> bool {
     extern "C" fn run(work: *mut c_void) -> *mut c_void {
         let _inside = crate::record::current::Inside::enter();
         // SAFETY: the name fits, and the argument is the `fn()` that was passed below.
         unsafe {
+            #[cfg(target_os = "linux")]
             libc::prctl(libc::PR_SET_NAME, c"perfscope".as_ptr());
             std::mem::transmute::<*mut c_void, fn()>(work)();
         }

@@ -8,7 +8,8 @@ use crate::profile::{CallCost, Data, EventRecord, PmuShare, Status, metric};
 
 const NEVER_RAN: &str = "not counted: its group never got the PMU; another user of the counters held them, \
                          or the run was too short for each group to have its turn";
-const NO_DESCRIPTORS: &str = "not counted: no thread could open its counters; raise `ulimit -n`";
+const NO_DESCRIPTORS: &str = "not counted: no thread had its counters, as the program closed them or had no \
+                              descriptors to spare; see `ulimit -n`";
 
 impl<C: Clock> Publisher<'_, C> {
     pub(super) fn complete_events(&self, totals: &Totals, data: &mut Data) {

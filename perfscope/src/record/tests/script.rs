@@ -161,14 +161,18 @@ impl Script {
     }
 
     pub fn profile(&self) -> Data {
+        let mut data = Self::conditions();
+        self.recording.publish(&mut data);
+        data
+    }
+
+    pub fn conditions() -> Data {
         let event = |name: &str| EventRecord {
             name: name.into(),
             status: Status::Counted,
             ..EventRecord::default()
         };
-        let mut data = Data { events: vec![event(INSTRUCTIONS), event(FAULTS)], ..Data::default() };
-        self.recording.publish(&mut data);
-        data
+        Data { events: vec![event(INSTRUCTIONS), event(FAULTS)], ..Data::default() }
     }
 }
 
