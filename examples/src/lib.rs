@@ -1,7 +1,9 @@
 //! Groth16 synthesis of SHA-256 circuits: the workload of the `synthesis` example and the benchmark.
+//! The experiments share a little of it too.
 
 mod circuit;
 mod prover;
+mod variant;
 
 use bellpepper_core::{Circuit, SynthesisError};
 use perfscope::perfscope;
@@ -9,6 +11,7 @@ use rayon::prelude::*;
 
 pub use circuit::Sha256Preimage;
 pub use prover::Prover;
+pub use variant::{Random, variant};
 
 /// Synthesizes `circuits` circuits on rayon's threads, and returns the number of constraints.
 ///

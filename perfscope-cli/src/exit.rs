@@ -1,6 +1,8 @@
 //! How a subcommand ends.
 
+use std::fmt::Display;
 use std::io;
+use std::path::Path;
 use std::process::ExitCode;
 
 use crate::output::tell;
@@ -15,6 +17,14 @@ pub enum Error {
     BadInput(String),
     /// Status 2. Only for stdout: an error in a file should be `BadInput`, with the path.
     Output(io::Error),
+    /// Status 128 and this signal's number, as a shell would give.
+    Interrupted(u8),
+}
+
+impl Error {
+    pub fn in_file(path: &Path, cause: impl Display) -> Self {
+        Self::BadInput(format!("{}: {cause}", path.display()))
+    }
 }
 
 impl From<io::Error> for Error {
@@ -29,6 +39,7 @@ pub fn status(outcome: Outcome) -> ExitCode {
         Err(Error::Refused(lines)) => (lines, 1),
         Err(Error::BadInput(line)) => (vec![line], 2),
         Err(Error::Output(error)) => (vec![format!("cannot write the output: {error}")], 2),
+        Err(Error::Interrupted(signal)) => (vec!["interrupted".to_owned()], 128 + signal),
     };
     lines.iter().for_each(|line| tell(line));
     ExitCode::from(status)

@@ -4,6 +4,7 @@ use std::io::{self, ErrorKind, StdoutLock, Write};
 
 use anstream::AutoStream;
 use anstyle::{AnsiColor, Style};
+use perfscope::__private::report::text::printable;
 use serde::Serialize;
 
 pub const HEADING: Style = Style::new().bold();
@@ -65,7 +66,7 @@ impl Write for Stdout {
 
 /// One line on stderr. If that fails there is nobody left to tell.
 pub fn tell(line: &str) {
-    _ = writeln!(io::stderr(), "perfscope: {line}");
+    _ = writeln!(io::stderr(), "perfscope: {}", printable(line));
 }
 
 /// The library's reasons have the form "cause; fix".

@@ -44,3 +44,9 @@ impl Trial {
         self.may_open.then(|| Plan::new(&EventChoice::List(list.to_owned()), &self.machine))
     }
 }
+
+/// Whether an event was refused only because this machine lacks it, and not for a mistake.
+pub fn is_lacking(name: &str, requested: &str, reason: &str, machine: &Machine) -> bool {
+    let is_of_preset = requested.starts_with('@') && name != requested;
+    is_of_preset || reason == events::no_pmu(machine)
+}

@@ -6,7 +6,11 @@ use crate::{Ran, perfscope, run};
 fn help_and_completions_name_every_subcommand() {
     for arguments in [&["--help"][..], &["completions", "bash"], &["completions", "ZSH"]] {
         let ran = run(arguments).exits(0);
-        assert!(["doctor", "list", "explain"].iter().all(|name| ran.stdout.contains(name)));
+        assert!(
+            ["run", "compare", "diff", "report", "doctor", "list", "explain"]
+                .iter()
+                .all(|name| ran.stdout.contains(name))
+        );
     }
     assert!(run(&["docter"]).exits(2).stderr.contains("doctor"));
     assert!(run(&[]).exits(2).stderr.contains("Usage"));

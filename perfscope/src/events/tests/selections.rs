@@ -143,7 +143,7 @@ fn whole_cpus_get_presets_and_ratios_and_tell_shared_pmus_apart() {
     }
     let ratios = crate::events::ratios_for_cpus(list, &zen4);
     let names: Vec<_> = ratios.iter().map(|ratio| &*ratio.name).collect();
-    for name in ["frontend-stalled", "backend-stalled", "branch-miss-rate:u"] {
+    for name in ["IPC", "frontend-bound", "backend-bound", "branch-miss-rate:u"] {
         assert!(names.contains(&name), "{names:?}");
     }
 }

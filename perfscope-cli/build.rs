@@ -1,0 +1,12 @@
+fn main() {
+    let is = |name: &str, values: &[&str]| {
+        std::env::var(format!("CARGO_CFG_TARGET_{name}"))
+            .is_ok_and(|value| values.contains(&&*value))
+    };
+    println!("cargo::rerun-if-changed=build.rs");
+    println!("cargo::rustc-check-cfg=cfg(perf)");
+    // Where perf-event2 is a dependency.
+    if is("OS", &["linux"]) && is("ARCH", &["x86_64", "aarch64", "riscv64"]) {
+        println!("cargo::rustc-cfg=perf");
+    }
+}

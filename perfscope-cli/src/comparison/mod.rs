@@ -1,0 +1,235 @@
+//! Two sets of runs side by side. The unit of evidence is a run, never a call.
+
+mod change;
+mod diagnosis;
+mod document;
+mod gate;
+#[cfg(test)]
+mod tests;
+mod warnings;
+mod work;
+
+use std::collections::BTreeMap;
+
+pub use change::signed;
+use change::{Change, Direction, Per, Sample};
+use diagnosis::Diagnosis;
+pub use gate::Rule;
+use gate::Ruling;
+use perfscope::__private::profile::{Data, ScopeRecord, metric};
+use perfscope::__private::report::names::{ShortNames, by_label};
+use serde::Serialize;
+pub use warnings::unlike_runs;
+use work::Work;
+
+use crate::exit::Outcome;
+use crate::formats::in_reading_order;
+use crate::saved::{Runs, metric_names};
+
+/// The chance of any false finding is 5%. Time gets most of it, as counters are seldom as noisy.
+const ALPHA_FOR_TIME: f64 = 0.04;
+const ALPHA_FOR_THE_REST: f64 = 0.01;
+
+pub struct Side {
+    pub runs: Runs,
+    /// The command, or the path.
+    pub source: String,
+    pub is_command: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Verdict {
+    Slower,
+    Faster,
+    NoChange,
+    Unknown,
+}
+
+#[derive(Serialize)]
+pub struct Described {
+    source: String,
+    program: String,
+    build_id: Option<String>,
+    runs: usize,
+}
+
+#[derive(Serialize)]
+pub struct Comparison {
+    pub verdict: Verdict,
+    headline: String,
+    before: Described,
+    after: Described,
+    work: Work,
+    only_before: Vec<String>,
+    only_after: Vec<String>,
+    warnings: Vec<String>,
+    /// The whole run first, then the scopes from the costliest down.
+    changes: Vec<Change>,
+    diagnosis: Option<Diagnosis>,
+    rules: Vec<Ruling>,
+    /// Each scope's short name.
+    #[serde(skip)]
+    names: BTreeMap<String, String>,
+}
+
+/// One scope's records in the runs of each side.
+struct Pair<'a> {
+    name: &'a str,
+    records: [Vec<&'a ScopeRecord>; 2],
+}
+
+impl Pair<'_> {
+    fn is_on_both_sides(&self) -> bool {
+        self.records.iter().all(|records| !records.is_empty())
+    }
+
+    fn any(&self) -> &ScopeRecord {
+        self.records[0].first().unwrap_or_else(|| &self.records[1][0])
+    }
+
+    /// What is left of such a scope's time is the error in our own cost.
+    fn is_too_short(&self) -> bool {
+        let is_mostly = |records: &Vec<&ScopeRecord>| {
+            2 * records.iter().filter(|r| r.too_short).count() > records.len()
+        };
+        self.records.iter().all(is_mostly)
+    }
+}
+
+fn pairs(sides: &[Side; 2]) -> Vec<Pair<'_>> {
+    let mut pairs: BTreeMap<&str, Pair> = BTreeMap::new();
+    for (at, side) in sides.iter().enumerate() {
+        for (name, records) in side.runs.by_scope() {
+            pairs
+                .entry(name)
+                .or_insert_with(|| Pair { name, records: Default::default() })
+                .records[at] = records;
+        }
+    }
+    let mut pairs: Vec<Pair> = pairs.into_values().collect();
+    pairs.sort_by_cached_key(|pair| {
+        let own = pair
+            .records
+            .iter()
+            .flatten()
+            .filter_map(|record| Some(record.metrics.get(metric::TIME)?.own));
+        std::cmp::Reverse(own.max())
+    });
+    pairs
+}
+
+impl Comparison {
+    pub fn new(sides: &[Side; 2], rules: &[Rule]) -> Self {
+        let (pairs, medians) = (pairs(sides), sides.each_ref().map(|side| side.runs.median()));
+        let work = Work::of(&pairs, &medians);
+        let only_in = |side: usize| {
+            let alone = pairs.iter().filter(|pair| pair.records[1 - side].is_empty());
+            alone.map(|pair| pair.name.to_owned()).collect()
+        };
+        let describe = |at: usize| Described {
+            source: sides[at].source.clone(),
+            program: medians[at].program.name.clone(),
+            build_id: medians[at].program.build_id.clone(),
+            runs: sides[at].runs.len(),
+        };
+        let mut comparison = Self {
+            verdict: Verdict::Unknown,
+            headline: String::new(),
+            before: describe(0),
+            after: describe(1),
+            only_before: only_in(0),
+            only_after: only_in(1),
+            warnings: warnings::of(sides, &medians),
+            changes: changes(sides, &pairs, &work, &medians[1]),
+            diagnosis: None,
+            rules: gate::judge(rules, &pairs, &medians),
+            names: short_names(&pairs),
+            work,
+        };
+        comparison.verdict = comparison.decide();
+        comparison.headline = comparison.state_verdict();
+        comparison.diagnosis = Diagnosis::of(&comparison, sides, &medians[1]);
+        comparison
+    }
+
+    /// The exit status that the rules call for.
+    pub fn gate(&self) -> Outcome {
+        gate::outcome(&self.rules)
+    }
+
+    fn name<'a>(&'a self, scope: Option<&'a str>) -> &'a str {
+        scope.map_or("the whole run", |scope| self.names.get(scope).map_or(scope, String::as_str))
+    }
+
+    fn times(&self) -> impl Iterator<Item = &Change> {
+        self.changes.iter().filter(|change| change.decides_verdict())
+    }
+
+    /// The change of time that explains the verdict best: of a scope itself, not of its callees.
+    fn main_change(&self, direction: Direction) -> Option<&Change> {
+        let found = || self.times().filter(|change| change.direction == direction);
+        change::weightiest(found()).or_else(|| found().next())
+    }
+
+    /// Where scopes went both ways, the whole run decides, or else the sum of their own changes.
+    fn decide(&self) -> Verdict {
+        let moved = || self.times().filter(|change| change.has_moved());
+        let whole_run =
+            moved().find(|change| change.scope.is_none()).map(|change| change.direction);
+        let net: f64 =
+            moved().filter(|change| change.part_of.is_none()).map(|change| change.own_effect).sum();
+        let direction = match [Direction::Higher, Direction::Lower].map(|way| self.main_change(way))
+        {
+            [None, None] if self.times().all(|change| change.direction == Direction::Unknown) => {
+                return Verdict::Unknown;
+            }
+            [None, None] => return Verdict::NoChange,
+            [Some(only), None] | [None, Some(only)] => only.direction,
+            _ => whole_run.unwrap_or(if net >= 0.0 { Direction::Higher } else { Direction::Lower }),
+        };
+        if direction == Direction::Higher { Verdict::Slower } else { Verdict::Faster }
+    }
+}
+
+fn short_names(pairs: &[Pair]) -> BTreeMap<String, String> {
+    let whole = ShortNames::new(
+        pairs.iter().filter(|pair| pair.any().part_of.is_none()).map(|pair| pair.name),
+    );
+    let part =
+        |pair: &'_ Pair<'_>| Some(by_label(pair.name, pair.any().part_of.as_ref()?).to_owned());
+    let labels: Vec<String> = pairs.iter().filter_map(part).collect();
+    let labels = ShortNames::new(labels.iter().map(String::as_str));
+    let short = |pair: &Pair| match pair.any().part_of.as_ref().zip(part(pair)) {
+        Some((base, label)) => format!("{} [{}]", whole.get(base), labels.get(&label)),
+        None => whole.get(pair.name).to_owned(),
+    };
+    pairs.iter().map(|pair| (pair.name.to_owned(), short(pair))).collect()
+}
+
+fn changes(sides: &[Side; 2], pairs: &[Pair], work: &Work, after: &Data) -> Vec<Change> {
+    let mut samples = Vec::new();
+    if work.is_whole_run_comparable {
+        samples.extend(Sample::of_whole_run(sides, metric::TIME, |run| Some(run.elapsed_ns)));
+        samples.extend(Sample::of_whole_run(sides, metric::CPU_TIME, |run| run.cpu_ns()));
+    }
+    for pair in pairs.iter().filter(|pair| pair.is_on_both_sides()) {
+        let per = if work::is_per_item(pair) { Per::Item } else { Per::Call };
+        let ratios = after.ratios.iter().map(|ratio| &*ratio.name);
+        for name in in_reading_order(metric_names(&pair.records[0]).into_iter().chain(ratios)) {
+            samples.extend(match after.ratios.iter().find(|ratio| ratio.name == name) {
+                Some(ratio) => Sample::of_ratio(pair, ratio),
+                None => Sample::of_metric(pair, name, per),
+            });
+        }
+    }
+    // Bonferroni's rule, so that the intervals hold all at once.
+    let tested = |is_time| {
+        samples.iter().filter(|s| s.is_tested() && s.is_time() == is_time).count().max(1) as f64
+    };
+    let (for_time, for_rest) = (ALPHA_FOR_TIME / tested(true), ALPHA_FOR_THE_REST / tested(false));
+    samples
+        .iter()
+        .map(|sample| sample.judge(if sample.is_time() { for_time } else { for_rest }))
+        .collect()
+}

@@ -1,0 +1,78 @@
+//! `perfscope diff`: what changed between two sets of saved profiles.
+
+use std::path::PathBuf;
+use std::slice;
+
+use crate::comparison::{Comparison, Rule, Side};
+use crate::destination::Destination;
+use crate::exit::Outcome;
+use crate::formats::{html, write_json};
+use crate::saved::{self, Choice, Runs};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A profile or a folder of them, from before the change
+    #[arg(value_name = "A")]
+    before: PathBuf,
+    /// The same from after the change
+    #[arg(value_name = "B")]
+    after: PathBuf,
+    #[command(flatten)]
+    judging: Judging,
+    #[command(flatten)]
+    choice: Choice,
+}
+
+#[derive(clap::Args)]
+pub struct Judging {
+    /// Exit with 1 if a cost per call surely rose by more than this, as in
+    /// 'instructions>2% in enforce'. Exit with 2 if that cannot be judged. Repeatable
+    #[arg(long, value_name = "RULE", value_parser = Rule::parse)]
+    fail_on: Vec<Rule>,
+    /// [default: text]
+    #[arg(short, long, value_enum, ignore_case = true)]
+    format: Option<Format>,
+    #[command(flatten)]
+    pub destination: Destination,
+}
+
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+enum Format {
+    #[default]
+    Text,
+    /// For a pull request
+    #[value(alias = "markdown")]
+    Md,
+    /// With a top-level `verdict`
+    Json,
+    /// One file, for a browser
+    #[value(alias = "htm")]
+    Html,
+}
+
+pub fn run(args: &Args) -> Outcome {
+    let side = |path: &PathBuf| {
+        let files = saved::find(slice::from_ref(path))?;
+        args.judging.destination.check(&files)?;
+        let runs = Runs::load(&files, &args.choice);
+        runs.map(|runs| Side { runs, source: path.display().to_string(), is_command: false })
+    };
+    args.judging.judge([side(&args.before)?, side(&args.after)?])
+}
+
+impl Judging {
+    pub fn judge(&self, sides: [Side; 2]) -> Outcome {
+        let comparison = Comparison::new(&sides, &self.fail_on);
+        self.destination.write(|out| {
+            match self.format.or(self.destination.format()).unwrap_or_default() {
+                Format::Text => Ok(out.write_all(comparison.document().text().as_bytes())?),
+                Format::Md => Ok(out.write_all(comparison.document().markdown().as_bytes())?),
+                Format::Json => write_json(&comparison, out),
+                Format::Html => {
+                    html::write(&sides.each_ref().map(|side| &side.runs), Some(&comparison), out)
+                }
+            }
+        })?;
+        comparison.gate()
+    }
+}
