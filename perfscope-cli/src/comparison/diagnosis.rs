@@ -173,6 +173,10 @@ impl Case<'_> {
             format!("took {} page faults ({})", self.word("more", "fewer"), quoted(faults))
         });
         let name = self.name;
+        let against = self.get(metric::ALLOCS).filter(|allocs| allocs.has_moved()).map(|allocs| {
+            format!(", though it allocated {} ({})", self.word("less", "more"), quoted(allocs))
+        });
+        let against = against.unwrap_or_default();
         Some(match (self.allocated(), faults, cpu) {
             (Some(allocated), faults, cpu) => {
                 let cpu = cpu.map(|cpu| format!("used {more} CPU ({cpu})"));
@@ -192,7 +196,7 @@ impl Case<'_> {
             (None, None, Some(cpu)) => (
                 Cause::CpuTime,
                 format!(
-                    "{name} used {more} CPU ({cpu}). Without hardware counters, a change in instructions looks the same as one in IPC."
+                    "{name} used {more} CPU ({cpu}){against}. Without hardware counters, a change in instructions looks the same as one in IPC."
                 ),
             ),
             (None, _, None) => return None,

@@ -125,6 +125,7 @@ impl Comparison {
             let is_quotable =
                 change.evidence != Evidence::Uncertain && change.metric != metric::CPU_TIME;
             !change.is_count()
+                && !self.repeats_time(change)
                 && (change.decides_verdict() || change.has_moved() || (has_one_run && is_quotable))
         };
         document.section("Noisy figures", rows(&is_noisy_row));
@@ -203,6 +204,17 @@ impl Comparison {
         lines
     }
 
+    /// CPU time tells nothing new of what never waits.
+    fn repeats_time(&self, cpu: &Change) -> bool {
+        let is_close = |a: f64, b: f64| (a - b).abs() <= 0.02 * b;
+        let is_same = |time: &Change| {
+            time.scope == cpu.scope
+                && is_close(cpu.before, time.before)
+                && is_close(cpu.after, time.after)
+        };
+        cpu.metric == metric::CPU_TIME && self.times().any(is_same)
+    }
+
     /// Those that changed come first. A `by` row is shown only if it did.
     fn shown_scopes(&self) -> BTreeSet<&Option<String>> {
         let moved = self.changes.iter().filter(|change| change.has_moved());
@@ -236,17 +248,19 @@ impl Comparison {
     fn footnotes(&self, shown: &BTreeSet<&Option<String>>) -> Vec<String> {
         let mut lines = Vec::new();
         let tested = self.changes.iter().filter(|change| change.evidence == Evidence::Runs).count();
-        if tested > 0 {
+        if tested > 1 {
             lines.push(format!(
-                "The intervals hold together, over all {} compared. \"None over 5%\" means that no change \
-                 was found, and that one of 5% would have been, four times in five.",
-                counted(tested as u64, "noisy figure", "noisy figures")
+                "The intervals allow for all {tested} noisy figures that were compared."
             ));
         }
-        let names = |is: &dyn Fn(&Change) -> bool| {
+        if self.times().any(|change| change.direction == Direction::NoChange) {
+            let meaning = "\"None over 5%\": no change was found, and one of 5% would have been, four times in five.";
+            lines.push(meaning.to_owned());
+        }
+        let names = |is: fn(&Change) -> bool, is_ruled_out: fn(&Change) -> bool| {
             let of_scopes = self.changes.iter().filter(|change| change.per != Per::Run);
             let others: BTreeSet<_> =
-                of_scopes.clone().filter(|c| c.has_moved()).map(|c| &c.metric).collect();
+                of_scopes.clone().filter(|c| is_ruled_out(c)).map(|c| &c.metric).collect();
             let found = of_scopes.filter(|change| is(change) && !change.decides_verdict());
             listed(
                 found
@@ -254,12 +268,21 @@ impl Comparison {
                     .map(|change| change.metric.clone()),
             )
         };
-        let unchanged = names(&|change| change.direction == Direction::NoChange);
+        let unchanged = names(
+            |change| change.direction == Direction::NoChange,
+            |change| change.direction != Direction::NoChange && change.part_of.is_none(),
+        );
         lines.extend(
             (!unchanged.is_empty()).then(|| format!("No change was found in {unchanged}.")),
         );
-        let uncertain =
-            names(&|change| change.evidence == Evidence::Uncertain && change.part_of.is_none());
+        let uncertain = names(
+            |change| {
+                change.evidence == Evidence::Uncertain
+                    && !change.has_moved()
+                    && change.part_of.is_none()
+            },
+            |_| false,
+        );
         lines.extend((!uncertain.is_empty()).then(|| {
             format!("Too uncertain to judge in some scopes: {uncertain}. PERFSCOPE_SAMPLE=all reads every call.")
         }));

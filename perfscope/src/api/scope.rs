@@ -101,7 +101,11 @@ pub fn enter(site: &'static Site) -> Guard {
 }
 
 /// Only after [`is_recording`](lifecycle::is_recording).
-#[inline(never)]
+#[inline(always)]
 pub fn enter_with(site: &'static Site, by: Option<&'static str>, items: u64) -> Guard {
-    Guard::new(current::enter(Call { site, by, items }, attach))
+    #[inline(never)]
+    fn enter(site: &'static Site, by: Option<&'static str>, items: u64) -> Token {
+        current::enter(Call { site, by, items }, attach)
+    }
+    Guard::new(enter(site, by, items))
 }

@@ -10,6 +10,12 @@ mod cpu;
 pub trait Clock: Copy + Send + Sync + 'static {
     fn ticks(&self) -> u64;
     fn ticks_per_ns(&self) -> f64;
+
+    /// The same clock, if reading it calls no function. The hot path then saves no registers.
+    #[inline(always)]
+    fn inline(&self) -> Option<impl Fn() -> u64> {
+        Some(|| self.ticks())
+    }
 }
 
 /// The CPU's own counter where it can be trusted, else the system's monotonic clock.
@@ -62,6 +68,11 @@ impl Clock for SystemClock {
             Some(counter) => counter.read(),
             None => self.monotonic_ticks(),
         }
+    }
+
+    #[inline(always)]
+    fn inline(&self) -> Option<impl Fn() -> u64> {
+        self.counter.map(|counter| move || counter.read())
     }
 
     fn ticks_per_ns(&self) -> f64 {

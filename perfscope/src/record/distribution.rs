@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use super::node::{bucket_of, lowest_in};
 use super::scopes::ScopeId;
 
+/// From this many on, the buffer is too large for the per-thread caches of glibc.
+const UNCACHED_BUCKETS: usize = 80;
 const BUSY_SAMPLES: u64 = 256;
 const BUSY_BUCKETS: usize = 1024;
 
@@ -41,6 +43,8 @@ pub struct Spilled {
 pub struct Distribution {
     /// `(bucket, weight)`, by rising bucket.
     buckets: Vec<(u16, u64)>,
+    /// The first, small buffer, which is kept rather than freed: see [`reserve`](Self::reserve).
+    _outgrown: Vec<(u16, u64)>,
     pub extremes: Option<(u64, u64)>,
     pub samples: u64,
     /// Weighted, and of spilled values only.
@@ -52,7 +56,24 @@ impl Distribution {
         let bucket = bucket_of(value) as u16;
         match self.buckets.binary_search_by_key(&bucket, |&(bucket, _)| bucket) {
             Ok(at) => self.buckets[at].1 += weight,
-            Err(at) => self.buckets.insert(at, (bucket, weight)),
+            Err(at) => {
+                self.reserve(self.buckets.len() + 1);
+                self.buckets.insert(at, (bucket, weight));
+            }
+        }
+    }
+
+    /// Any thread may grow it. glibc would hand a small buffer that one thread allocated and
+    /// another freed to the program, whose threads then contend for one arena from there on.
+    fn reserve(&mut self, buckets: usize) {
+        match self.buckets.capacity() {
+            capacity if capacity >= buckets => {}
+            1..UNCACHED_BUCKETS => {
+                let mut larger = Vec::with_capacity(buckets.max(UNCACHED_BUCKETS));
+                larger.extend(&self.buckets);
+                self._outgrown = std::mem::replace(&mut self.buckets, larger);
+            }
+            _ => self.buckets.reserve(buckets - self.buckets.len()),
         }
     }
 
@@ -105,6 +126,7 @@ impl Distribution {
             samples: self.samples.saturating_sub(earlier.samples),
             sum: self.sum - earlier.sum,
             buckets,
+            _outgrown: Vec::new(),
         }
     }
 
@@ -153,8 +175,7 @@ impl Distributions {
     fn make_room(&mut self, scope: ScopeId, busy: Series) {
         let rare = [Series::Time, Series::LongTime, Series::LongCpu];
         for series in rare.into_iter().chain([busy]) {
-            let buckets = &mut self.of(scope, series).buckets;
-            buckets.reserve(BUSY_BUCKETS.saturating_sub(buckets.len()));
+            self.of(scope, series).reserve(BUSY_BUCKETS);
         }
     }
 }

@@ -9,7 +9,7 @@ use super::ledger::Ledger;
 use super::node::{Figure, Node};
 use super::recording::Common;
 use super::scopes::ScopeId;
-use super::stack::{Kind, Stack, Token};
+use super::stack::{Frame, Kind, Stack, Token};
 use super::word::Word;
 use crate::alloc::{Allocated, Counts};
 use crate::clock::Clock;
@@ -88,67 +88,117 @@ impl<C: Clock> Recorder<C> {
                 return self.enter_reading(node, true);
             }
         }
-        let calls = node.calls.get() + 1;
-        if calls < node.next_read.get() {
-            let token = Token(self.serial.get() + Token::STEP);
-            let had_room = self.stack.push(|frame| {
-                node.calls.set(calls);
-                self.serial.set(token.0);
-                frame.fill(node, token, self.unread, self.allocated());
-                if self.unread == Kind::Timed {
-                    frame.start.set(self.clock.ticks().wrapping_sub(self.overhead.get()));
-                }
-            });
-            if had_room {
-                return token;
-            }
-            return self.enter_after_growing(node, false);
+        if self.unread == Kind::Counted {
+            return self.begin(node, Kind::Counted, || 0);
         }
-        self.enter_reading(node, false)
+        match self.clock.inline() {
+            Some(ticks) => self.begin(node, Kind::Timed, ticks),
+            None => self.begin_by_system_clock(node),
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn begin_by_system_clock(&self, node: &Node) -> Token {
+        self.begin(node, Kind::Timed, || self.clock.ticks())
     }
 
     #[inline(always)]
-    pub(super) fn exit(&self, token: Token, mut future: Option<&mut Account>) {
-        let frame = self.stack.top();
-        let (tagged, node) = (frame.tagged_token.get(), frame.node());
-        if tagged == token.0 {
-            let start =
-                frame.start.get().wrapping_add(self.overhead.get()).wrapping_add(self.inner_ticks);
-            let now = self.clock.ticks();
-            let ticks = now.wrapping_sub(start) as i64;
-            if !node.tally(Figure::Time).record(ticks) {
-                return self.exit_unusual(now, ticks, future);
-            }
-            if let Some(account) = &mut future {
-                account.add_unread_poll(ticks);
-            }
-        } else if tagged != token.0 | Kind::Counted as u64 {
-            return self.exit_reading(token, future);
+    fn begin(&self, node: &Node, kind: Kind, ticks: impl Fn() -> u64) -> Token {
+        let calls = node.calls.get() + 1;
+        if calls >= node.next_read.get() {
+            return self.enter_reading(node, false);
         }
-        let allocated = frame.allocated_until(self.allocated());
-        // SAFETY: the first frame has another tag than these two, so this is a call's frame.
-        unsafe { self.stack.pop() };
-        self.charge(Step::Call);
-        if allocated[0] != 0 {
-            self.tally_allocations(node, allocated, future);
+        let token = Token(self.serial.get() + Token::STEP);
+        let had_room = self.stack.push(|frame| {
+            node.calls.set(calls);
+            self.serial.set(token.0);
+            frame.fill(node, token, kind, self.allocated());
+            if kind == Kind::Timed {
+                frame.start.set(ticks().wrapping_sub(self.overhead.get()));
+            }
+        });
+        if had_room { token } else { self.enter_after_growing(node, false) }
+    }
+
+    #[inline(always)]
+    pub(super) fn exit(&self, token: Token, future: Option<&mut Account>) {
+        let frame = self.stack.top();
+        let tagged = frame.tagged_token.get();
+        if tagged == token.0 {
+            match self.clock.inline() {
+                Some(ticks) => self.end_timed(frame, ticks(), future),
+                None => self.end_by_system_clock(frame, future),
+            }
+        } else if tagged == token.0 | Kind::Counted as u64 {
+            self.end(frame, future);
+        } else {
+            self.exit_reading(token, future);
         }
     }
 
+    #[cold]
+    #[inline(never)]
+    fn end_by_system_clock(&self, frame: &Frame, future: Option<&mut Account>) {
+        self.end_timed(frame, self.clock.ticks(), future);
+    }
+
+    #[inline(always)]
+    fn end_timed(&self, frame: &Frame, now: u64, mut future: Option<&mut Account>) {
+        let start = frame.start.get().wrapping_add(self.overhead.get());
+        let ticks = now.wrapping_sub(start).wrapping_sub(self.inner_ticks) as i64;
+        if !frame.node().tally(Figure::Time).record(ticks) {
+            return self.exit_unusual(now, ticks, future);
+        }
+        if let Some(account) = &mut future {
+            account.add_unread_poll(ticks);
+        }
+        self.end(frame, future);
+    }
+
+    /// `frame` is a call's, and on top.
+    #[inline(always)]
+    fn end(&self, frame: &Frame, future: Option<&mut Account>) {
+        // SAFETY: the first frame has another tag than the two that lead here.
+        unsafe { self.stack.pop() };
+        self.charge(Step::Call);
+        if self.allocated()[0] != frame.allocated[0].get() {
+            let [allocs, bytes] = frame.allocated_until(self.allocated());
+            self.tally_allocations(frame.node(), allocs, bytes, future);
+        }
+    }
+
+    /// Each call in it is a last one, so that it needs no stack frame.
     #[inline(never)]
     pub(super) fn tally_allocations(
         &self,
         node: &Node,
-        allocated: Allocated,
+        allocs: u64,
+        bytes: u64,
         future: Option<&mut Account>,
     ) {
         self.charge(Step::Allocating);
         if let Some(account) = future {
-            account.add_allocations(allocated);
+            account.add_allocations([allocs, bytes]);
         }
-        for (figure, value) in [Figure::Allocs, Figure::Bytes].into_iter().zip(allocated) {
-            if !node.tally(figure).record(value as i64) {
-                self.record_unusual(node, figure, value as i64);
-            }
+        if node.tally(Figure::Allocs).record(allocs as i64) {
+            self.tally_bytes(node, bytes);
+        } else {
+            self.tally_unusual_allocations(node, allocs, bytes);
         }
+    }
+
+    #[inline(always)]
+    fn tally_bytes(&self, node: &Node, bytes: u64) {
+        if !node.tally(Figure::Bytes).record(bytes as i64) {
+            self.record_unusual(node, Figure::Bytes, bytes as i64);
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn tally_unusual_allocations(&self, node: &Node, allocs: u64, bytes: u64) {
+        self.record_unusual(node, Figure::Allocs, allocs as i64);
+        self.tally_bytes(node, bytes);
     }
 }

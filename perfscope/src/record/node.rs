@@ -10,10 +10,17 @@ use super::word::Word;
 pub const BUCKETED: u64 = 1 << 20;
 pub const BUCKETS: usize = bucket_of(BUCKETED);
 
-#[inline(always)]
 pub const fn bucket_of(value: u64) -> usize {
     let shift = (value | 0xff).ilog2() - 7;
     ((shift as u64) * 128 + (value >> shift)) as usize
+}
+
+/// The same below [`BUCKETED`]. A float's bits are that layout, and `bsr` is slow on AMD.
+#[inline(always)]
+fn small_bucket_of(value: i64) -> usize {
+    const OF_256: u32 = 256.0_f32.to_bits() >> 16;
+    let from_256_up = ((value as f32).to_bits() >> 16).wrapping_sub(OF_256 - 256);
+    std::hint::select_unpredictable(value < 256, value.max(0) as usize, from_256_up as usize)
 }
 
 pub const fn lowest_in(bucket: usize) -> u64 {
@@ -43,7 +50,7 @@ impl Tally {
         self.sum.add(value as u64);
         // SAFETY: `accept` keeps the range below `BUCKETED` and the buckets alive. Other threads
         // only ever empty the range.
-        unsafe { &*self.buckets.load(Relaxed).add(bucket_of(value.max(0) as u64)) }.add(1);
+        unsafe { &*self.buckets.load(Relaxed).add(small_bucket_of(value)) }.add(1);
         true
     }
 
@@ -144,6 +151,8 @@ mod tests {
         let hdr = hdrhistogram::Histogram::<u64>::new(2).unwrap();
         for value in (0..2_000).chain((2_000..BUCKETED).step_by(97)).chain([BUCKETED - 1]) {
             assert!(bucket_of(value) < BUCKETS);
+            assert_eq!(small_bucket_of(value as i64), bucket_of(value));
+            assert_eq!(small_bucket_of(-(value as i64)), 0);
             assert_eq!(lowest_in(bucket_of(value)), hdr.lowest_equivalent(value), "{value}");
         }
     }

@@ -168,7 +168,7 @@ impl<C: Clock> Recorder<C> {
             account.add_unread_poll(ticks);
         }
         if allocated[0] != 0 {
-            self.tally_allocations(node, allocated, future);
+            self.tally_allocations(node, allocated[0], allocated[1], future);
         }
     }
 

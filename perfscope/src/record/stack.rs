@@ -118,7 +118,7 @@ impl Stack {
     }
 
     /// # Safety
-    /// The top frame must not be the first.
+    /// There must be a call's frame on top.
     #[inline(always)]
     pub unsafe fn pop(&self) {
         // SAFETY: there is a frame below.
