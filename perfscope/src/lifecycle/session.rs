@@ -54,17 +54,13 @@ struct Origin {
 }
 
 impl Origin {
+    /// The clocks come before any allocation, which can set off long work in the program's allocator.
     fn now(ended_threads_migrations: u64) -> Self {
+        let unix = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
+        let (at, usage) = (Instant::now(), usage::of_process());
         let migrations =
             machine::migrations_of_live_threads().map(|live| live + ended_threads_migrations);
-        let unix = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
-        Self {
-            id: random(),
-            at: Instant::now(),
-            unix_ms: unix.as_millis() as u64,
-            usage: usage::of_process(),
-            migrations,
-        }
+        Self { id: random(), at, unix_ms: unix.as_millis() as u64, usage, migrations }
     }
 }
 
@@ -290,6 +286,8 @@ impl Session {
         ended_by: &str,
         publish: impl FnOnce(&Recording<SystemClock>, &mut Data),
     ) -> Data {
+        let start = self.origin.lock().clone();
+        let end = Origin::now(self.ended_threads_migrations.load(Relaxed));
         let Setup { settings, plan, run_id, .. } = self.setup;
         let mut data = Data {
             format: FORMAT,
@@ -300,11 +298,11 @@ impl Session {
             notes: plan.notes.clone(),
             ..Data::default()
         };
-        let start = self.origin.lock().clone();
-        // Publishing is no part of the program's usage, but open scopes run on through it.
-        let end = Origin::now(self.ended_threads_migrations.load(Relaxed));
         publish(&self.recording, &mut data);
         data.overhead.total_ns += self.saving_ns.load(Relaxed);
+        // Publishing is no part of the run, but open scopes have run on through it.
+        let ended_at =
+            if data.scopes.iter().any(|scope| scope.open > 0) { Instant::now() } else { end.at };
         let change = |of: fn(&Origin) -> Option<u64>| Some(of(&end)?.saturating_sub(of(&start)?));
         data.run = Run {
             id: run_id.clone(),
@@ -312,7 +310,7 @@ impl Session {
             processes: vec![format!("{:016x}", start.id)],
             tests: settings.test.iter().cloned().collect(),
             started_unix_ms: start.unix_ms,
-            elapsed_ns: start.at.elapsed().as_nanos() as u64,
+            elapsed_ns: ended_at.duration_since(start.at).as_nanos() as u64,
             user_ns: change(|at| at.usage.user_ns),
             system_ns: change(|at| at.usage.system_ns),
             voluntary_switches: change(|at| at.usage.voluntary_switches),

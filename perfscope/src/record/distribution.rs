@@ -188,9 +188,12 @@ mod tests {
     fn growing_frees_no_small_buffer() {
         let mut distribution = Distribution::default();
         for value in 0..250 {
-            let (buffer, capacity) = (distribution.buckets.as_ptr(), distribution.buckets.capacity());
+            let (buffer, capacity) =
+                (distribution.buckets.as_ptr(), distribution.buckets.capacity());
             distribution.record(value, 1);
-            let is_kept = [&distribution.buckets, &distribution._outgrown].iter().any(|kept| kept.as_ptr() == buffer);
+            let is_kept = [&distribution.buckets, &distribution._outgrown]
+                .iter()
+                .any(|kept| kept.as_ptr() == buffer);
             assert!(is_kept || !(1..UNCACHED_BUCKETS).contains(&capacity), "at {value}");
         }
         assert!(distribution.counts().eq((0..250).map(|value| (value, 1))));

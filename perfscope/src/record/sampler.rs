@@ -4,8 +4,9 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use crate::config::Sampling;
 
-/// Reads may take one part in this many of a thread's time.
-const BUDGET_PARTS: f64 = 100.0;
+/// Reads may take one part in this many of a thread's time. They cost more than we can time,
+/// since the kernel's code pushes the program's out of the caches.
+const BUDGET_PARTS: f64 = 200.0;
 /// A node's first calls are all read, as they are often unlike the rest.
 const WARM_UP_CALLS: u64 = 256;
 /// After that, the stride stays below the calls so far over this, so that no sample outweighs all

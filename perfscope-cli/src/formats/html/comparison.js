@@ -37,7 +37,7 @@ function changeColumns(comparison, side) {
     { title: "B", cell: change => ({ text: format(change)(change.after), value: change.after }) },
     { title: "change", cell: change => ({ text: signed(change.change), value: change.change ?? Infinity, style: toneOf(change) }) },
     { title: "95% interval", cell: change => ({ text: interval(change), value: change.interval?.[0] }) },
-    { title: "lower · higher", isText: true, cell: change => ({ text: intervalPicture(change, reach), value: change.change ?? Infinity }) },
+    { title: "lower · higher", isText: true, isCentred: true, cell: change => ({ text: intervalPicture(change, reach), value: change.change ?? Infinity }) },
     { title: "finding", isText: true, cell: change => ({ text: change.finding, value: change.finding, style: `left ${toneOf(change)}` }) },
   ];
 }

@@ -9,11 +9,14 @@ function distributionPanel(side, sides, state) {
 
   function draw(scope) {
     const metric = scope.metrics[name], format = formatOf(name), spread = scope.spread?.[name];
+    const { bins = [], beyond } = scope.distributions[name] ?? {};
+    const binned = bins.reduce((sum, bin) => sum + bin[2], 0);
     const shown = value => (value == null ? null : format(value));
     replace(figures, metric && facts([
       ["mean", figure(side, scope, name, name === "latency" ? scope.calls - (scope.open ?? 0) : scope.calls).text],
       ...["min", "p50", "p99", "max"].map(key => [key, shown(metric[key])]),
-      ["measured", `${integer(metric.samples)} of ${integer(scope.calls)} calls`],
+      ["off the chart", beyond ? `${percent(beyond / (beyond + binned))} of calls` : null],
+      ["measured", metric.samples >= scope.calls ? "every call" : `${integer(metric.samples)} calls`],
       [`over ${spread?.runs} runs`, spread && !metric.uncertain ? `${format(spread.min)} to ${format(spread.max)}` : null],
       ["polls", scope.polls == null ? null : integer(scope.polls)],
       ["cancelled", scope.polls == null ? null : integer(scope.cancelled)],
@@ -34,7 +37,7 @@ function distributionPanel(side, sides, state) {
 
 // The axis is logarithmic, and a bar's area is its share of the calls.
 function histogram(records, name, width) {
-  const all = records.map(record => record?.bins[name] ?? []), format = formatOf(name);
+  const all = records.map(record => record?.distributions[name]?.bins ?? []), format = formatOf(name);
   if (all.every(bins => bins.length === 0)) return html("p", { class: "soft" }, "No call was measured whole.");
   const height = 150, top = 18, log = value => Math.log(value + 0.5);
   const edges = all.flat().flatMap(([from, to]) => [log(from), log(to)]);

@@ -30,6 +30,8 @@ const SCRIPTS: [&str; 7] = [
 const MOST_STEPS: usize = 240;
 const MOST_SERIES: usize = 40;
 const MOST_BINS: usize = 120;
+/// A histogram reaches to twice this quantile.
+const SHOWN_SHARE: f64 = 0.995;
 
 #[derive(Serialize)]
 struct Page<'a> {
@@ -71,7 +73,7 @@ struct ScopeView<'a> {
     #[serde(flatten)]
     record: ScopeRecord,
     short: String,
-    bins: BTreeMap<&'a str, Vec<[u64; 3]>>,
+    distributions: BTreeMap<&'a str, Distribution>,
     spread: Option<BTreeMap<&'a str, Spread>>,
 }
 
@@ -105,7 +107,11 @@ fn side_view<'a>(runs: &'a Runs, median: &'a Data) -> Result<SideView<'a>, Error
             short: label(scope)
                 .map_or(names.get(&scope.name), |label| labels.get(label))
                 .to_owned(),
-            bins: scope.metrics.iter().map(|(name, metric)| (&**name, bins(metric))).collect(),
+            distributions: scope
+                .metrics
+                .iter()
+                .map(|(name, metric)| (&**name, distribution(metric)))
+                .collect(),
             spread: spreads.remove(&*scope.name),
         }
     };
@@ -146,11 +152,26 @@ fn side_view<'a>(runs: &'a Runs, median: &'a Data) -> Result<SideView<'a>, Error
     })
 }
 
-/// `[from, to, calls]`. Bins keep a value's leading bits, as buckets do, so that none is split.
-fn bins(metric: &Metric) -> Vec<[u64; 3]> {
+#[derive(Serialize)]
+struct Distribution {
+    /// `[from, to, calls]`.
+    bins: Vec<[u64; 3]>,
+    /// The calls above the last bin.
+    beyond: u64,
+}
+
+/// Bins keep a value's leading bits, as buckets do, so that no bucket is split.
+fn distribution(metric: &Metric) -> Distribution {
+    let sum = |buckets: &[(u64, u64)]| {
+        buckets.iter().fold(0, |sum, &(_, calls)| calls.saturating_add(sum))
+    };
+    let all = metric.histogram.buckets();
+    // A few descheduled calls would take most of the axis.
+    let [edge] = metric.histogram.quantiles([SHOWN_SHARE]);
+    let (shown, beyond) = all.split_at(all.partition_point(|&(value, _)| Some(value / 2) <= edge));
     let with_bits = |bits: u32| {
         let mut bins: Vec<[u64; 3]> = Vec::new();
-        for &(value, calls) in metric.histogram.buckets() {
+        for &(value, calls) in shown {
             let width = 1 << (u64::BITS - value.leading_zeros()).saturating_sub(bits);
             match (bins.last_mut(), value / width * width) {
                 (Some(last), from) if last[0] == from => last[2] = last[2].saturating_add(calls),
@@ -160,5 +181,6 @@ fn bins(metric: &Metric) -> Vec<[u64; 3]> {
         bins
     };
     // Times pass through another unit on their way here, which leaves gaps among the finest buckets.
-    (1..=6).rev().map(with_bits).find(|bins| bins.len() <= MOST_BINS).unwrap_or_default()
+    let bins = (1..=6).rev().map(with_bits).find(|bins| bins.len() <= MOST_BINS);
+    Distribution { bins: bins.unwrap_or_default(), beyond: sum(beyond) }
 }

@@ -51,7 +51,7 @@ function sortableTable(label, columns, rows, { sortBy, onSelect }) {
       order = { column: at, sign: at === order.column ? -order.sign : column.isText ? 1 : -1 };
       draw();
     };
-    return html("th", { scope: "col", class: column.isText ? "left" : null }, html("button", { onclick }, column.title));
+    return html("th", { scope: "col", class: column.isCentred ? "centre" : column.isText ? "left" : null }, html("button", { onclick }, column.title));
   });
   body.addEventListener("keydown", event => {
     const row = event.target;
