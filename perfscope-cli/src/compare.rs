@@ -29,7 +29,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Outcome {
-    args.judging.destination.check(&[])?;
+    args.judging.check(&[])?;
     let programs = [&args.before, &args.after].map(|line| Program::in_shell(line));
     let folder = |name| Folder::new(args.save.as_ref().map(|folder| folder.join(name)).as_deref());
     let mut folders = [folder("a")?, folder("b")?];

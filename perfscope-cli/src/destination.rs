@@ -20,9 +20,18 @@ impl Destination {
         self.output.as_deref().filter(|path| *path != Path::new("-"))
     }
 
-    /// The format that the file's extension names.
-    pub fn format<F: ValueEnum>(&self) -> Option<F> {
-        F::from_str(self.path()?.extension()?.to_str()?, true).ok()
+    /// The one that was asked for, or else the one that the file's extension names.
+    pub fn format<F: ValueEnum + Default>(&self, asked: Option<F>) -> Result<F, Error> {
+        let named = self.path().and_then(|path| Some((path, path.extension()?.to_string_lossy())));
+        match (asked, named) {
+            (None, Some((path, extension))) => F::from_str(&extension, true).map_err(|_| {
+                Error::in_file(
+                    path,
+                    format!("no format here is named `{extension}`; give --format"),
+                )
+            }),
+            (asked, _) => Ok(asked.unwrap_or_default()),
+        }
     }
 
     /// Before any work is done that a wrong path would waste.

@@ -33,12 +33,13 @@ pub struct Judging {
     #[arg(short, long, value_enum, ignore_case = true)]
     format: Option<Format>,
     #[command(flatten)]
-    pub destination: Destination,
+    destination: Destination,
 }
 
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
 enum Format {
     #[default]
+    #[value(aliases = ["txt", "log"])]
     Text,
     /// For a pull request
     #[value(alias = "markdown")]
@@ -53,7 +54,7 @@ enum Format {
 pub fn run(args: &Args) -> Outcome {
     let side = |path: &PathBuf| {
         let files = saved::find(slice::from_ref(path))?;
-        args.judging.destination.check(&files)?;
+        args.judging.check(&files)?;
         let runs = Runs::load(&files, &args.choice);
         runs.map(|runs| Side { runs, source: path.display().to_string(), is_command: false })
     };
@@ -61,16 +62,20 @@ pub fn run(args: &Args) -> Outcome {
 }
 
 impl Judging {
+    /// Before any work is done that a wrong option would waste.
+    pub fn check(&self, inputs: &[PathBuf]) -> Outcome {
+        self.destination.format(self.format)?;
+        self.destination.check(inputs)
+    }
+
     pub fn judge(&self, sides: [Side; 2]) -> Outcome {
         let comparison = Comparison::new(&sides, &self.fail_on);
-        self.destination.write(|out| {
-            match self.format.or(self.destination.format()).unwrap_or_default() {
-                Format::Text => Ok(out.write_all(comparison.document().text().as_bytes())?),
-                Format::Md => Ok(out.write_all(comparison.document().markdown().as_bytes())?),
-                Format::Json => write_json(&comparison, out),
-                Format::Html => {
-                    html::write(&sides.each_ref().map(|side| &side.runs), Some(&comparison), out)
-                }
+        self.destination.write(|out| match self.destination.format(self.format)? {
+            Format::Text => Ok(out.write_all(comparison.document().text().as_bytes())?),
+            Format::Md => Ok(out.write_all(comparison.document().markdown().as_bytes())?),
+            Format::Json => write_json(&comparison, out),
+            Format::Html => {
+                html::write(&sides.each_ref().map(|side| &side.runs), Some(&comparison), out)
             }
         })?;
         comparison.gate()

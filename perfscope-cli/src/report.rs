@@ -34,6 +34,7 @@ pub struct Args {
 enum Format {
     /// The summary
     #[default]
+    #[value(aliases = ["txt", "log"])]
     Text,
     /// The summary, for a pull request
     #[value(alias = "markdown")]
@@ -53,7 +54,7 @@ enum Format {
 }
 
 pub fn run(args: &Args) -> Outcome {
-    let format = args.format.or(args.destination.format()).unwrap_or_default();
+    let format = args.destination.format(args.format)?;
     if format == Format::Pprof
         && args.destination.path().is_none()
         && std::io::stdout().is_terminal()

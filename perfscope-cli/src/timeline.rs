@@ -10,6 +10,7 @@ use crate::per_cpu::CpuInterval;
 use crate::saved::{Run, series};
 
 const MOST_THREADS: usize = 32;
+const CALLS_FOR_EACH_OPEN: f64 = 5.0;
 /// All CPUs together.
 pub const MACHINE: &str = "all CPUs";
 pub const CALLS: &str = "calls";
@@ -20,6 +21,10 @@ pub struct Cell {
     pub sums: BTreeMap<String, f64>,
     /// A scope's time, without its callees.
     pub self_ns: f64,
+    /// Few of the scope's calls reach into other steps, so its sums can be divided by its calls.
+    pub has_mean: bool,
+    #[serde(skip)]
+    open: u64,
     /// Of the sums that are estimates.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub ranges: BTreeMap<String, [f64; 2]>,
@@ -88,6 +93,15 @@ impl Timeline {
         let cells =
             timeline.scopes.iter_mut().chain(&mut timeline.cpus).flat_map(|(_, cells)| cells);
         cells.for_each(Cell::drop_partial_sums);
+        for (_, cells) in &mut timeline.scopes {
+            let mut open_before = 0;
+            for cell in cells {
+                let (calls, crossing) =
+                    (cell.sums.get(CALLS).copied().unwrap_or(0.0), open_before.max(cell.open));
+                (cell.has_mean, open_before) =
+                    (calls >= (CALLS_FOR_EACH_OPEN * crossing as f64).max(1.0), cell.open);
+            }
+        }
         Ok(Some(timeline))
     }
 
@@ -232,7 +246,7 @@ impl Cell {
                     [if scope.calls > self.most_calls { p50 } else { known[0] }, known[1].max(p99)];
             }
         }
-        self.most_calls = self.most_calls.max(scope.calls);
+        (self.most_calls, self.open) = (self.most_calls.max(scope.calls), scope.open);
     }
 
     /// A sum that lacks a part would pass for a dip. Latency is only ever of the futures that ended.

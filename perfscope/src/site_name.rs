@@ -39,7 +39,8 @@ fn function_path(segments: &[&str]) -> String {
             _ => block.to_owned(),
         }];
     }
-    path.join("::")
+    // A type that is declared within an async function has closures in its path too.
+    path.join("::").replace(&format!("::{CLOSURE}"), "")
 }
 
 /// Each character with the number of angle brackets around it. A bracket counts as inside itself.
@@ -94,6 +95,12 @@ mod tests {
     use std::any::type_name_of_val;
 
     use super::*;
+
+    #[test]
+    fn a_type_within_an_async_function_loses_its_closures() {
+        let marker = "<io::copy::{{closure}}::{{closure}}::Copying as Future>::poll::marker";
+        assert_eq!(from_marker(marker), "<io::copy::Copying as Future>::poll");
+    }
 
     #[test]
     fn a_marker_names_its_function() {

@@ -271,10 +271,8 @@ impl<'a> Sample<'a> {
     }
 
     /// What the change can be, if each side's truth lies within the ranges of its runs.
-    fn within_ranges(&self) -> [f64; 2] {
-        let ends = |side: &Vec<Observed>| {
-            extent(side.iter().flat_map(|o| [o.low, o.high])).unwrap_or_default()
-        };
+    fn within_ranges(&self, ends_of: fn(&Observed) -> [f64; 2]) -> [f64; 2] {
+        let ends = |side: &Vec<Observed>| extent(side.iter().flat_map(ends_of)).unwrap_or_default();
         let [before, after] = self.sides.each_ref().map(ends);
         [relative(before.1, after.0), relative(before.0, after.1)]
     }
@@ -285,7 +283,12 @@ impl<'a> Sample<'a> {
         let mut detectable = None;
         let interval = match evidence {
             Evidence::TooFewRuns | Evidence::TooShort => None,
-            Evidence::Exact | Evidence::OneRun | Evidence::Uncertain => Some(self.within_ranges()),
+            Evidence::Exact | Evidence::Uncertain => Some(self.within_ranges(|o| [o.low, o.high])),
+            // The upper end also allows for calls that took long, mostly by an interrupt. Both
+            // sides have those, and repeated runs would not show them either.
+            Evidence::OneRun => {
+                Some(self.within_ranges(|o| [o.low, o.high.min(2.0 * o.value - o.low)]))
+            }
             Evidence::Runs => {
                 let [a, b] = self
                     .sides

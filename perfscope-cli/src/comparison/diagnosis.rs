@@ -190,7 +190,7 @@ impl Case<'_> {
             (None, None, Some(cpu)) if time?.per == Per::Run => (
                 Cause::CpuTime,
                 format!(
-                    "{name} used {more} CPU ({cpu}), outside the scopes or spread thinly over them."
+                    "{name} used {more} CPU ({cpu}), outside the scopes that both sides have, or spread thinly over them."
                 ),
             ),
             (None, None, Some(cpu)) => (

@@ -97,7 +97,9 @@ impl Comparison {
                 format!("No verdict on time: one run cannot tell a change from noise.{counts}")
             }
             Verdict::Unknown => {
-                format!("No verdict on time: no scope could be timed on both sides.{counts}")
+                format!(
+                    "No verdict on time: not every scope could be timed on both sides, nor the whole run.{counts}"
+                )
             }
         }
     }
@@ -154,10 +156,11 @@ impl Comparison {
     /// What was compared, and whether the work was equal.
     pub fn setting(&self) -> Vec<String> {
         let side = |label: &str, side: &Described| {
+            let program =
+                if side.program.is_empty() { String::new() } else { format!("{}, ", side.program) };
             format!(
-                "{label}: {} ({}, {})",
+                "{label}: {} ({program}{})",
                 side.source,
-                side.program,
                 counted(side.runs as u64, "run", "runs")
             )
         };
@@ -191,7 +194,7 @@ impl Comparison {
                 counted(more as u64, "more scope", "more scopes")
             ));
         }
-        if !self.work.is_whole_run_comparable {
+        if !self.work.is_whole_run_comparable && !self.work.equal {
             lines.push(
                 "The whole runs are not compared, as their work is not known to be the same."
                     .to_owned(),

@@ -4,8 +4,8 @@ use perfscope::__private::config::Filter;
 use perfscope::__private::profile::{Data, metric};
 use serde::Serialize;
 
-use super::Pair;
 use super::change::{Change, Evidence, Per, Sample, signed};
+use super::{Pair, Side, WHOLE_RUN, work};
 use crate::exit::{Error, Outcome};
 use crate::formats::find_metric;
 use crate::saved::listed;
@@ -37,7 +37,8 @@ impl Rule {
             fault(&format!("`{}` is not a number such as 2 or 0.5", number.trim()))
         })?;
         let metric = metric.trim();
-        let metric = metric.strip_suffix("/call").unwrap_or(metric);
+        let metric =
+            ["/call", "/item"].iter().find_map(|unit| metric.strip_suffix(unit)).unwrap_or(metric);
         if metric.is_empty() {
             return Err(fault("there is no metric before the `>`"));
         }
@@ -64,6 +65,7 @@ impl Rule {
         &self,
         pairs: &'a [Pair],
         medians: &'a [Data; 2],
+        whole_runs: Option<&[Side; 2]>,
     ) -> (Vec<Sample<'a>>, Vec<String>) {
         let name = match medians.each_ref().map(|median| find_metric(&self.metric, median)) {
             [Ok(name), Ok(_)] => name,
@@ -100,7 +102,7 @@ impl Rule {
         });
         let mut samples = Vec::new();
         for pair in &chosen {
-            match Sample::of_metric(pair, name, Per::Call) {
+            match Sample::of_metric(pair, name, work::unit(pair)) {
                 Some(sample) => samples.push(sample),
                 None if pair.records[0].is_empty() => {
                     missing.push(format!("{} is only in B", pair.name))
@@ -111,7 +113,15 @@ impl Rule {
                 None => missing.push(format!("{} has no {name} on one side", pair.name)),
             }
         }
-        if chosen.is_empty() && missing.is_empty() {
+        if self.scopes.is_none() && name == metric::TIME {
+            // It holds what new scopes and short ones cost.
+            samples.extend(
+                whole_runs.and_then(|sides| {
+                    Sample::of_whole_run(sides, name, |run| Some(run.elapsed_ns))
+                }),
+            );
+        }
+        if samples.is_empty() && missing.is_empty() {
             missing.push("it fits no scope that is on both sides".to_owned());
         }
         (samples, missing)
@@ -121,17 +131,22 @@ impl Rule {
         let is_above = |end: f64| end > self.limit + SLACK;
         let describe = |change: &Change| {
             let ([before, after], scope) =
-                (change.figures(), change.scope.as_deref().unwrap_or_default());
+                (change.figures(), change.scope.as_deref().unwrap_or(WHOLE_RUN));
+            let unit = match change.per {
+                Per::Call => " per call",
+                Per::Item => " per item",
+                _ => "",
+            };
             let interval =
                 change.interval_text().map(|text| format!(", interval {text}")).unwrap_or_default();
             format!(
-                "{scope} went from {before} to {after} per call ({}{interval})",
+                "{scope} went from {before} to {after}{unit} ({}{interval})",
                 signed(change.change)
             )
         };
         let mut broken = Vec::new();
         for change in &changes {
-            let scope = change.scope.as_deref().unwrap_or_default();
+            let scope = change.scope.as_deref().unwrap_or(WHOLE_RUN);
             match (change.interval, change.evidence) {
                 (Some([low, _]), _) if is_above(low) => broken.push(describe(change)),
                 (Some([_, high]), Evidence::Uncertain) if is_above(high) => {
@@ -141,7 +156,7 @@ impl Rule {
                 }
                 (None, Evidence::TooShort) => missing.push(format!("{scope} is too short to time")),
                 (None, _) => {
-                    missing.push(format!("{} needs two runs a side or more", change.metric))
+                    missing.push(format!("{} of {scope} needs two runs a side", change.metric))
                 }
                 _ => {}
             }
@@ -195,8 +210,14 @@ impl Ruling {
     }
 }
 
-pub(super) fn judge(rules: &[Rule], pairs: &[Pair], medians: &[Data; 2]) -> Vec<Ruling> {
-    let found: Vec<_> = rules.iter().map(|rule| rule.samples(pairs, medians)).collect();
+/// `whole_runs` are given if they can be compared.
+pub(super) fn judge(
+    rules: &[Rule],
+    pairs: &[Pair],
+    medians: &[Data; 2],
+    whole_runs: Option<&[Side; 2]>,
+) -> Vec<Ruling> {
+    let found: Vec<_> = rules.iter().map(|rule| rule.samples(pairs, medians, whole_runs)).collect();
     let tested =
         found.iter().flat_map(|(samples, _)| samples).filter(|sample| sample.is_tested()).count();
     let alpha = ALPHA / tested.max(1) as f64;

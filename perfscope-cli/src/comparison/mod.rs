@@ -12,7 +12,7 @@ mod work;
 use std::collections::BTreeMap;
 
 pub use change::signed;
-use change::{Change, Direction, Per, Sample};
+use change::{Change, Direction, Evidence, Sample};
 use diagnosis::Diagnosis;
 pub use gate::Rule;
 use gate::Ruling;
@@ -29,6 +29,8 @@ use crate::saved::{Runs, metric_names};
 /// The chance of any false finding is 5%. Time gets most of it, as counters are seldom as noisy.
 const ALPHA_FOR_TIME: f64 = 0.04;
 const ALPHA_FOR_THE_REST: f64 = 0.01;
+
+const WHOLE_RUN: &str = "the whole run";
 
 pub struct Side {
     pub runs: Runs,
@@ -143,7 +145,12 @@ impl Comparison {
             warnings: warnings::of(sides, &medians),
             changes: changes(sides, &pairs, &work, &medians[1]),
             diagnosis: None,
-            rules: gate::judge(rules, &pairs, &medians),
+            rules: gate::judge(
+                rules,
+                &pairs,
+                &medians,
+                work.is_whole_run_comparable.then_some(sides),
+            ),
             names: short_names(&pairs),
             work,
         };
@@ -159,7 +166,7 @@ impl Comparison {
     }
 
     fn name<'a>(&'a self, scope: Option<&'a str>) -> &'a str {
-        scope.map_or("the whole run", |scope| self.names.get(scope).map_or(scope, String::as_str))
+        scope.map_or(WHOLE_RUN, |scope| self.names.get(scope).map_or(scope, String::as_str))
     }
 
     fn times(&self) -> impl Iterator<Item = &Change> {
@@ -170,6 +177,17 @@ impl Comparison {
     fn main_change(&self, direction: Direction) -> Option<&Change> {
         let found = || self.times().filter(|change| change.direction == direction);
         change::weightiest(found()).or_else(|| found().next())
+    }
+
+    /// Whether some time is in no judged figure: neither its scope's nor the whole run's.
+    fn may_hide_a_change(&self) -> bool {
+        let is_judged = |change: &Change| change.direction != Direction::Unknown;
+        let is_doubtful =
+            |change: &Change| !is_judged(change) && change.evidence != Evidence::TooShort;
+        let has_strangers = !self.only_before.is_empty() || !self.only_after.is_empty();
+        !self.times().any(|change| change.scope.is_none() && is_judged(change))
+            && (has_strangers
+                || self.times().any(|change| change.part_of.is_none() && is_doubtful(change)))
     }
 
     /// Where scopes went both ways, the whole run decides, or else the sum of their own changes.
@@ -184,6 +202,7 @@ impl Comparison {
             [None, None] if self.times().all(|change| change.direction == Direction::Unknown) => {
                 return Verdict::Unknown;
             }
+            [None, None] if self.may_hide_a_change() => return Verdict::Unknown,
             [None, None] => return Verdict::NoChange,
             [Some(only), None] | [None, Some(only)] => only.direction,
             _ => whole_run.unwrap_or(if net >= 0.0 { Direction::Higher } else { Direction::Lower }),
@@ -214,7 +233,7 @@ fn changes(sides: &[Side; 2], pairs: &[Pair], work: &Work, after: &Data) -> Vec<
         samples.extend(Sample::of_whole_run(sides, metric::CPU_TIME, |run| run.cpu_ns()));
     }
     for pair in pairs.iter().filter(|pair| pair.is_on_both_sides()) {
-        let per = if work::is_per_item(pair) { Per::Item } else { Per::Call };
+        let per = work::unit(pair);
         let ratios = after.ratios.iter().map(|ratio| &*ratio.name);
         for name in in_reading_order(metric_names(&pair.records[0]).into_iter().chain(ratios)) {
             samples.extend(match after.ratios.iter().find(|ratio| ratio.name == name) {

@@ -4,6 +4,7 @@ use perfscope::__private::profile::{Data, ScopeRecord};
 use serde::Serialize;
 
 use super::Pair;
+use super::change::Per;
 use crate::saved::Spread;
 
 #[derive(Serialize)]
@@ -38,7 +39,12 @@ fn is_equal(pair: &Pair) -> bool {
         .all(|record| (record.calls, record.items) == (first.calls, first.items))
 }
 
-pub fn is_per_item(pair: &Pair) -> bool {
+/// What a scope's costs are divided by. With equal work, either would give the same change.
+pub fn unit(pair: &Pair) -> Per {
+    if is_per_item(pair) { Per::Item } else { Per::Call }
+}
+
+fn is_per_item(pair: &Pair) -> bool {
     !is_equal(pair) && pair.records.iter().flatten().all(|record| record.items > 0)
 }
 
@@ -70,7 +76,10 @@ impl Work {
         };
         let mut deciding = pairs
             .iter()
-            .filter(|pair| outermost.is_empty() || outermost.contains(pair.name))
+            // A scope on one side only is new code or a new annotation, and the whole run shows which.
+            .filter(|pair| {
+                pair.is_on_both_sides() && (outermost.is_empty() || outermost.contains(pair.name))
+            })
             .peekable();
         // An annotated `main` runs once whatever the input, so items must agree wherever they are given.
         let is_whole_run_comparable = deciding.peek().is_some()

@@ -57,7 +57,8 @@ pub fn find_metric<'a>(typed: &str, profile: &'a Data) -> Result<&'a str, String
     let is_found = |name: &&str| is_wanted(name) || event.is_some_and(|event| event.name == *name);
     names.iter().copied().find(is_found).ok_or_else(|| match event.and_then(|event| event.reason.as_ref()) {
         Some(reason) => format!("`{wanted}` was not counted: {reason}"),
-        None if wanted.starts_with("alloc") => {
+        None if names.is_empty() => "no scope was recorded".to_owned(),
+            None if [metric::ALLOCS, metric::ALLOC_BYTES].contains(&wanted) => {
             format!("`{wanted}` was not counted: that needs perfscope::Alloc as the global allocator")
         }
         None => format!("`{wanted}` was not counted; the metrics are {}", names.join(", ")),

@@ -37,11 +37,12 @@ pub fn document(runs: &Runs, rows: Rows) -> Result<Document, Error> {
         Rows::Threads => Table::Threads,
     };
     let median = runs.median();
-    let Summary { mut header, tables, footnotes } = Summary::new(&median, table);
-    header.extend(repeats(runs));
-    if runs.len() > 1 && table != Table::Flat {
-        header.push("This table is of the run of middling length.".to_owned());
-    }
+    let shown = if table == Table::Flat { &median } else { runs.typical() };
+    let Summary { mut header, tables, footnotes } = Summary::new(shown, table);
+    header.extend(repeats(runs).map(|line| match table {
+        Table::Flat => line,
+        _ => format!("This is the run of middling length, out of {}.", runs.len()),
+    }));
     header.retain(|line| !line.is_empty());
     let mut document = Document(vec![Block::Lines(header)]);
     if tables.is_empty() {
@@ -128,7 +129,7 @@ fn add_timeline(
         let rate = |cell: &Cell, seconds| Some(format::quantity(calls(cell) / seconds));
         let mean = |cell: &Cell, _| {
             let text = format::duration(cell.sums.get(metric::TIME)? / calls(cell));
-            (calls(cell) >= 1.0).then(|| marked(cell.ranges.contains_key(metric::TIME), text))
+            cell.has_mean.then(|| marked(cell.ranges.contains_key(metric::TIME), text))
         };
         let header = format!("{}/s", names.get(name));
         groups.push(vec![column(&header, cells, &rate), column("mean", cells, &mean)]);

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+use perfscope::__private::profile::INTERVALS_SUFFIX;
 use tempfile::TempDir;
 
 use crate::exit::Error;
@@ -52,13 +53,16 @@ impl Folder {
     }
 
     /// A run that failed is no evidence, but it may hold hours of data.
-    pub(super) fn set_aside(&self, files: &[PathBuf]) {
+    pub(super) fn set_aside(&mut self, files: &[PathBuf]) {
         let aside = self.path.join(FAILED_RUNS);
         for (file, name) in files.iter().filter_map(|file| Some((file, file.file_name()?))) {
             let to = aside.join(name);
             if !to.exists() {
                 _ = fs::create_dir_all(&aside).and_then(|()| fs::rename(file, to));
             }
+        }
+        if files.iter().any(|file| file.to_string_lossy().ends_with(INTERVALS_SUFFIX)) {
+            _ = self.temporary.take().map(TempDir::keep);
         }
         if !files.is_empty() && self.temporary.is_none() {
             tell(&format!("what the unfinished run saved is in {}", aside.display()));

@@ -26,6 +26,8 @@ use crate::trial::is_lacking;
 
 /// Of a failing command's output, this much is shown, from its end.
 const SHOWN_OUTPUT: u64 = 64 << 10;
+/// For processes that outlive the command. A server that it started may never end.
+const PATIENCE: Duration = Duration::from_secs(5);
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -94,7 +96,7 @@ impl<'a> Recording<'a> {
 pub struct Launcher<'a> {
     options: &'a Options,
     progress: ProgressBar,
-    /// What the library said in the programs, so that it is passed on once.
+    /// So that each run does not repeat the last one's lines.
     told: BTreeSet<String>,
 }
 
@@ -133,7 +135,13 @@ impl<'a> Launcher<'a> {
         let mut output = tempfile::tempfile().map_err(failure)?;
         let mut command = self.command(program, recording.as_ref(), &output).map_err(failure)?;
         let (start, cpu_before) = (Instant::now(), system::cpu_of_children());
-        let status = system::wait_for(&mut command).map_err(failure)?;
+        let (status, has_ended) = system::wait_for(&mut command, PATIENCE).map_err(failure)?;
+        if !has_ended {
+            self.tell_once(&format!(
+                "`{}` left processes running, which are not waited for past {PATIENCE:?}",
+                program.shown
+            ));
+        }
         let cpu = system::cpu_of_children().zip(cpu_before).map(|(after, before)| after - before);
         let usage = Usage { elapsed: start.elapsed(), cpu };
         self.progress.inc(1);
@@ -199,9 +207,13 @@ impl<'a> Launcher<'a> {
         let lines = output.lines().filter_map(|line| line.strip_prefix("perfscope: "));
         for line in lines.filter(|line| line.starts_with("PERFSCOPE") || line.starts_with("cannot"))
         {
-            if self.told.insert(line.to_owned()) {
-                self.progress.suspend(|| tell(line));
-            }
+            self.tell_once(line);
+        }
+    }
+
+    fn tell_once(&mut self, line: &str) {
+        if self.told.insert(line.to_owned()) {
+            self.progress.suspend(|| tell(line));
         }
     }
 }

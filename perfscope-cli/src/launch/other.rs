@@ -16,8 +16,9 @@ pub fn interruption() -> Outcome {
     Ok(())
 }
 
-pub fn wait_for(command: &mut Command) -> io::Result<ExitStatus> {
-    command.status()
+/// Only the command's own process is known of.
+pub fn wait_for(command: &mut Command, _: Duration) -> io::Result<(ExitStatus, bool)> {
+    Ok((command.status()?, true))
 }
 
 pub fn cpu_of_children() -> Option<Duration> {

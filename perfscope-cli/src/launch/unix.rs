@@ -1,36 +1,52 @@
-//! Waiting for a child on Unix. A signal to us ends the child first, so that it can report.
+//! Waiting for a command on Unix. It gets a process group, so that all its processes can be
+//! waited for, and a signal to us ends them first and lets them report.
 
 use std::io;
+use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitStatus};
 use std::sync::atomic::{AtomicI32, Ordering::SeqCst};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crate::exit::{Error, Outcome};
 
 pub const SHELL: [&str; 2] = ["/bin/sh", "-c"];
 
 static CAUGHT: AtomicI32 = AtomicI32::new(0);
-static CHILD: AtomicI32 = AtomicI32::new(0);
+static GROUP: AtomicI32 = AtomicI32::new(0);
 
 fn pass_on(signal: i32) {
-    if let child @ 1.. = CHILD.load(SeqCst) {
+    if let group @ 1.. = GROUP.load(SeqCst) {
         // SAFETY: `kill` touches no memory, and is async-signal-safe.
-        unsafe { libc::kill(child, signal) };
+        unsafe { libc::kill(-group, signal) };
+    }
+}
+
+fn is_ignored(signal: i32) -> bool {
+    // SAFETY: all zeros is a valid `sigaction`, and with no new action the call only reads.
+    unsafe {
+        let mut current: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal, std::ptr::null(), &mut current) == 0
+            && current.sa_sigaction == libc::SIG_IGN
     }
 }
 
 pub fn watch_for_interruption() -> Outcome {
-    for signal in [libc::SIGINT, libc::SIGTERM] {
-        let handler = move |info: &libc::siginfo_t| {
+    #[cfg(target_os = "linux")]
+    // SAFETY: it takes a number and touches no memory. It makes the command's orphans our children.
+    unsafe {
+        libc::prctl(libc::PR_SET_CHILD_SUBREAPER, 1);
+    }
+    let signals = [libc::SIGINT, libc::SIGTERM, libc::SIGHUP, libc::SIGQUIT];
+    // Under `nohup`, a hang-up is for nobody.
+    for signal in
+        signals.into_iter().filter(|&signal| signal != libc::SIGHUP || !is_ignored(signal))
+    {
+        let handler = move || {
             CAUGHT.store(signal, SeqCst);
-            // A terminal has told the child too, and a second Ctrl-C often means "skip the shutdown".
-            // SAFETY: these two signals carry their sender, which is 0 for the kernel.
-            if unsafe { info.si_pid() } != 0 {
-                pass_on(signal);
-            }
+            pass_on(signal);
         };
         // SAFETY: the handler uses only atomics and `kill`.
-        let registered = unsafe { signal_hook_registry::register_sigaction(signal, handler) };
+        let registered = unsafe { signal_hook_registry::register(signal, handler) };
         registered.map_err(|error| Error::BadInput(format!("cannot handle signals: {error}")))?;
     }
     Ok(())
@@ -44,15 +60,27 @@ pub fn interruption() -> Outcome {
     }
 }
 
-pub fn wait_for(command: &mut Command) -> io::Result<ExitStatus> {
-    let mut child = command.spawn()?;
-    CHILD.store(child.id() as i32, SeqCst);
+/// Gives the command's status, and whether all its processes had ended within `patience` of it.
+pub fn wait_for(command: &mut Command, patience: Duration) -> io::Result<(ExitStatus, bool)> {
+    let mut child = command.process_group(0).spawn()?;
+    let group = child.id() as i32;
+    GROUP.store(group, SeqCst);
     if let signal @ 1.. = CAUGHT.load(SeqCst) {
         pass_on(signal);
     }
-    let status = child.wait();
-    CHILD.store(0, SeqCst);
-    status
+    let status = child.wait()?;
+    let deadline = Instant::now() + patience;
+    let has_ended = loop {
+        // SAFETY: a null status is allowed.
+        match unsafe { libc::waitpid(-group, std::ptr::null_mut(), libc::WNOHANG) } {
+            ..0 => break true,
+            0 if Instant::now() >= deadline => break false,
+            0 => std::thread::sleep(Duration::from_millis(1)),
+            _ => {}
+        }
+    };
+    GROUP.store(0, SeqCst);
+    Ok((status, has_ended))
 }
 
 /// Of all children that have ended.

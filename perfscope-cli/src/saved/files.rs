@@ -60,7 +60,12 @@ fn in_folder(folder: &Path) -> Result<Vec<PathBuf>, Error> {
         entry.depth() == 0 || !(name.starts_with('.') || name == FAILED_RUNS)
     };
     let mut files = Vec::new();
-    for entry in WalkDir::new(folder).sort_by_file_name().into_iter().filter_entry(is_visited) {
+    for entry in WalkDir::new(folder)
+        .follow_links(true)
+        .sort_by_file_name()
+        .into_iter()
+        .filter_entry(is_visited)
+    {
         let path = entry.map_err(|error| Error::in_file(folder, error))?.into_path();
         let is_json =
             path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"));

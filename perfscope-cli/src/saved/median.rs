@@ -59,11 +59,17 @@ impl Runs {
         self.by_scope().into_iter().map(|(name, records)| (name, of_scope(records))).collect()
     }
 
-    /// The tree and the threads are those of the run of middling length.
-    pub fn median(&self) -> Data {
+    /// The run of middling length.
+    pub fn typical(&self) -> &Data {
         let mut profiles: Vec<&Data> = self.profiles().collect();
         profiles.sort_by_key(|profile| profile.run.elapsed_ns);
-        let mut typical = profiles[(profiles.len() - 1) / 2].clone();
+        profiles[(profiles.len() - 1) / 2]
+    }
+
+    /// The tree and the threads are those of the typical run.
+    pub fn median(&self) -> Data {
+        let (profiles, mut typical): (Vec<&Data>, _) =
+            (self.profiles().collect(), self.typical().clone());
         if profiles.len() == 1 {
             return typical;
         }
@@ -98,11 +104,8 @@ pub fn metric_names<'a>(records: &[&'a ScopeRecord]) -> BTreeSet<&'a str> {
 }
 
 fn median_scope(records: &[&ScopeRecord]) -> ScopeRecord {
-    let metric = |name: &str| {
-        let metrics: Vec<&Metric> =
-            records.iter().filter_map(|record| record.metrics.get(name)).collect();
-        (name.to_owned(), median_metric(&metrics))
-    };
+    let calls = middle_of(records, |record| record.calls);
+    let metric = |name: &str| (name.to_owned(), median_metric(records, name, calls));
     let futures = || {
         Some(Futures {
             polls: middle(records, |record| Some(record.futures?.polls))?,
@@ -112,8 +115,8 @@ fn median_scope(records: &[&ScopeRecord]) -> ScopeRecord {
     ScopeRecord {
         name: records[0].name.clone(),
         part_of: records[0].part_of.clone(),
-        calls: middle_of(records, |record| record.calls),
-        items: middle_of(records, |record| record.items),
+        calls,
+        items: middle_of(records, |record| scaled(record.items, calls, record.calls)),
         open: middle_of(records, |record| record.open),
         cut_short: middle_of(records, |record| record.cut_short),
         too_short: 2 * records.iter().filter(|record| record.too_short).count() > records.len(),
@@ -122,23 +125,43 @@ fn median_scope(records: &[&ScopeRecord]) -> ScopeRecord {
     }
 }
 
+fn scaled(sum: u64, to_calls: u64, from_calls: u64) -> u64 {
+    let scaled = (u128::from(sum) * u128::from(to_calls)).checked_div(from_calls.into());
+    scaled.map_or(sum, |scaled| scaled.try_into().unwrap_or(u64::MAX))
+}
+
+/// A metric's sums for the median number of calls, so that the median cost per call comes out.
+fn as_if_of(calls: u64, metric: &Metric, own_calls: u64) -> [u64; 7] {
+    let Metric { total, own, low, high, self_low, self_high, samples, .. } = *metric;
+    [total, own, low, high, self_low, self_high, samples].map(|sum| scaled(sum, calls, own_calls))
+}
+
 /// The distribution is that of all runs' calls together.
-fn median_metric(metrics: &[&Metric]) -> Metric {
+fn median_metric(records: &[&ScopeRecord], name: &str, calls: u64) -> Metric {
+    let sum = |at: usize| {
+        middle(records, |record| Some(as_if_of(calls, record.metrics.get(name)?, record.calls)[at]))
+    };
+    let [total, own, low, high, self_low, self_high, samples] =
+        std::array::from_fn(|at| sum(at).unwrap_or(0));
+    let metrics: Vec<&Metric> =
+        records.iter().filter_map(|record| record.metrics.get(name)).collect();
+    let min = metrics.iter().filter_map(|metric| metric.min).min();
+    let max = metrics.iter().filter_map(|metric| metric.max).max();
     let mut median = Metric {
-        total: middle_of(metrics, |metric| metric.total),
-        own: middle_of(metrics, |metric| metric.own),
-        low: middle_of(metrics, |metric| metric.low),
-        high: middle_of(metrics, |metric| metric.high),
-        self_low: middle_of(metrics, |metric| metric.self_low),
-        self_high: middle_of(metrics, |metric| metric.self_high),
-        samples: middle_of(metrics, |metric| metric.samples),
-        min: metrics.iter().filter_map(|metric| metric.min).min(),
-        max: metrics.iter().filter_map(|metric| metric.max).max(),
+        total,
+        own,
+        low,
+        high,
+        self_low,
+        self_high,
+        samples,
+        min,
+        max,
         ..Metric::default()
     };
     metrics.iter().for_each(|metric| median.histogram.add(&metric.histogram));
     median.derive();
-    median.p50 = median.p50.or_else(|| middle(metrics, |metric| metric.p50));
-    median.p99 = median.p99.or_else(|| middle(metrics, |metric| metric.p99));
+    median.p50 = median.p50.or_else(|| middle(&metrics, |metric| metric.p50));
+    median.p99 = median.p99.or_else(|| middle(&metrics, |metric| metric.p99));
     median
 }

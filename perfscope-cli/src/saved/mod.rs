@@ -25,7 +25,7 @@ pub struct Choice {
     /// Add all profiles up as one run, as for many hosts or the programs of `cargo test`
     #[arg(long)]
     pub sum: bool,
-    /// Take only the programs whose name holds this text
+    /// Take only the program of this name, or else those whose names hold it
     #[arg(long, value_name = "NAME")]
     pub program: Option<String>,
 }
@@ -53,7 +53,11 @@ impl Runs {
         if let Some(wanted) = &choice.program {
             let names = listed(all.iter().map(|saved| saved.profile.program.name.clone()));
             let part = wanted.trim().to_lowercase();
-            all.retain(|saved| saved.profile.program.name.to_lowercase().contains(&part));
+            let name = |saved: &Saved| saved.profile.program.name.to_lowercase();
+            let is_whole_name = all.iter().any(|saved| name(saved) == part);
+            all.retain(|saved| {
+                if is_whole_name { name(saved) == part } else { name(saved).contains(&part) }
+            });
             if all.is_empty() {
                 return Err(Error::BadInput(format!(
                     "no program is named `{wanted}`; there are {names}"
@@ -99,11 +103,11 @@ fn without_repeats(mut all: Vec<Saved>) -> Result<Vec<Saved>, Error> {
         std::cmp::Reverse((saved.profile.run.processes.len(), saved.profile.run.elapsed_ns))
     });
     let mut kept: Vec<Saved> = Vec::new();
-    let mut holders: HashMap<(String, String), usize> = HashMap::new();
+    let mut holders: HashMap<String, usize> = HashMap::new();
     let mut repeats = Vec::new();
     for saved in all {
         let run = &saved.profile.run;
-        let keys = || run.processes.iter().map(|process| (run.id.clone(), process.clone()));
+        let keys = || run.processes.iter().map(|process| with_its_run(process, &run.id));
         let held: Vec<usize> = keys().filter_map(|key| holders.get(&key).copied()).collect();
         let Some(&holder) = held.first() else {
             holders.extend(keys().map(|key| (key, kept.len())));
@@ -128,6 +132,11 @@ fn without_repeats(mut all: Vec<Saved>) -> Result<Vec<Saved>, Error> {
     Ok(kept)
 }
 
+/// A process's id. In the sum of several runs it holds its own run's id already.
+fn with_its_run(process: &str, run: &str) -> String {
+    if process.contains('@') { process.to_owned() } else { format!("{process}@{run}") }
+}
+
 fn build_of(program: &Program) -> String {
     let id: Option<String> = program.build_id.as_ref().map(|id| id.chars().take(32).collect());
     id.map_or(program.name.clone(), |id| format!("{} (build {id})", program.name))
@@ -146,7 +155,12 @@ fn add_up(mut parts: Vec<Saved>) -> (PathBuf, Run) {
 }
 
 /// The sum, with a note on each way in which the parts are unlike.
-fn sum_of(parts: Vec<Data>) -> Data {
+fn sum_of(mut parts: Vec<Data>) -> Data {
+    if parts.iter().any(|part| part.run.id != parts[0].run.id) {
+        for run in parts.iter_mut().map(|part| &mut part.run) {
+            run.processes.iter_mut().for_each(|process| *process = with_its_run(process, &run.id));
+        }
+    }
     let distinct = |of: fn(&Data) -> String| parts.iter().map(of).collect::<BTreeSet<_>>();
     let names = distinct(|part| part.program.name.clone());
     let builds = distinct(|part| build_of(&part.program));

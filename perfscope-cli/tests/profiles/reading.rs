@@ -64,6 +64,11 @@ fn repeated_runs_give_a_median_and_survive_being_saved() {
     let file = text(elsewhere.path().join("all.json"));
     perfscope(["report", &text(&folder), "-o", &file]).run().succeeded();
     assert_eq!(perfscope(["report", &file]).run().succeeded().stdout, summary);
+
+    perfscope(["report", &text(&folder), "--sum", "-o", &file]).run().succeeded();
+    let again = exits(0, perfscope(["report", &file, &text(&folder), "--sum", "-f", "json"]));
+    assert_eq!(allocs_of_parse(&serde_json::from_str(&again.stdout).unwrap()), 12 * CALLS);
+    assert_says(&exits(2, perfscope(["report", &file, "-o", "graph.svg"])).stderr, "give --format");
 }
 
 fn builds_are_never_mixed_in_silence() {

@@ -17,6 +17,8 @@ pub fn tests() -> Vec<Named> {
         a_failing_command_stops_it_and_is_shown,
         mistakes_are_caught_before_the_runs,
         a_signal_ends_a_service_and_its_profile_is_shown,
+        a_signal_reaches_a_program_behind_a_shell,
+        a_process_that_outlives_the_command_is_part_of_its_run,
     ]
 }
 
@@ -98,6 +100,26 @@ fn a_signal_ends_a_service_and_its_profile_is_shown() {
     let outcome = running.wait();
     assert_eq!(outcome.status.code(), Some(128 + libc::SIGTERM), "{outcome}");
     assert_says(&outcome.stdout, "ended by SIGTERM");
+}
+
+fn a_signal_reaches_a_program_behind_a_shell() {
+    let command = format!("{}; true", crate::line("serves"));
+    let child = perfscope(["compare", "-w", "0", "--save", "kept", &command, &command]);
+    let (folder, running) = (child.folder().to_owned(), child.spawn());
+    while !folder.join("ready").exists() {
+        thread::sleep(Duration::from_millis(5));
+    }
+    running.signal(libc::SIGTERM);
+    let outcome = running.wait();
+    let sides = ["a", "b"].map(|side| folder.join("kept").join(side).join("failed-runs"));
+    let saved = sides.iter().find(|side| side.exists()).expect("the program never reported");
+    assert_eq!(crate::merged(&crate::text(saved)).run.ended_by, "SIGTERM", "{outcome}");
+}
+
+fn a_process_that_outlives_the_command_is_part_of_its_run() {
+    let command = format!("{} & {}", crate::line("sleeps 40"), crate::line("allocates 1"));
+    let outcome = exits(0, perfscope(["run", "-r", "1", "-w", "0", "--", "sh", "-c", &command]));
+    assert_says(&outcome.stdout, "2 processes");
 }
 
 pub fn may_count_cpus() -> Result<(), String> {

@@ -44,8 +44,8 @@ impl Profile {
     /// The profile as `PERFSCOPE_OUT` would save it.
     #[must_use]
     pub fn to_json(&self) -> String {
-        // It cannot fail: all keys are strings.
-        serde_json::to_string(&self.0).unwrap_or_default()
+        // It cannot fail: all keys are strings, and all numbers finite.
+        crate::profile::to_json(&self.0).unwrap_or_default()
     }
 }
 

@@ -1,8 +1,8 @@
 //! Entering a scope.
 
 use crate::lifecycle::{self, attach};
-use crate::record::current::{self, Call, Guard};
-use crate::record::{Site, Token};
+use crate::record::Site;
+use crate::record::current::{self, Guard};
 
 /// Measures from here until the guard that it gives is dropped.
 ///
@@ -93,19 +93,11 @@ impl Guard {
 
 #[inline(always)]
 pub fn enter(site: &'static Site) -> Guard {
-    #[inline(never)]
-    fn enter(site: &'static Site) -> Token {
-        current::enter(Call { site, by: None, items: 0 }, attach)
-    }
-    if lifecycle::is_off() { Guard::idle() } else { Guard::new(enter(site)) }
+    if lifecycle::is_off() { Guard::idle() } else { Guard::new(current::enter(site, attach)) }
 }
 
 /// Only after [`is_recording`](lifecycle::is_recording).
 #[inline(always)]
 pub fn enter_with(site: &'static Site, by: Option<&'static str>, items: u64) -> Guard {
-    #[inline(never)]
-    fn enter(site: &'static Site, by: Option<&'static str>, items: u64) -> Token {
-        current::enter(Call { site, by, items }, attach)
-    }
-    Guard::new(enter(site, by, items))
+    Guard::new(current::enter_with(site, by, items, attach))
 }

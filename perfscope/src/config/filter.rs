@@ -1,5 +1,6 @@
 //! Which scopes are recorded.
 
+use crate::report::names;
 use crate::spelling::{excerpt, nearest};
 
 /// With no pattern that includes, every scope is included. An exclusion always wins.
@@ -70,8 +71,9 @@ fn nesting(letter: char) -> i64 {
 }
 
 /// The ways to write a name, in lower case. `<app::Prover as Trait>::enforce` is shown as
-/// `Prover::enforce`, so that must match too.
+/// `Prover::enforce`, or as `<Prover as Trait>::enforce`, so those must match too.
 fn forms_of(name: &str) -> Vec<String> {
+    let shown = names::forms(name).into_iter().map(|form| form.to_lowercase());
     let name = name.to_lowercase();
     let without_trait = || {
         let (before, rest) = name.split_once('<')?;
@@ -79,7 +81,7 @@ fn forms_of(name: &str) -> Vec<String> {
         Some(format!("{before}{owner}::{}", rest.split_once(">::")?.1))
     };
     let short = without_trait();
-    [name].into_iter().chain(short).collect()
+    [name].into_iter().chain(short).chain(shown).collect()
 }
 
 /// A path, and what is left of it as each leading module is dropped.
@@ -192,5 +194,12 @@ mod tests {
             ][..]
         );
         assert_eq!(Filter::parse("x").complaints(&[]), ["PERFSCOPE_FILTER: `x` matches no scope"]);
+    }
+
+    #[test]
+    fn a_name_matches_as_the_summary_shows_it() {
+        let filter = Filter::parse("<Key as Display>::fmt");
+        assert!(filter.allows("<app::Key as core::fmt::Display>::fmt"));
+        assert!(!filter.allows("<app::Key as core::fmt::Debug>::fmt"));
     }
 }

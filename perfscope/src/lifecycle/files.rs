@@ -9,7 +9,9 @@ use serde::de::DeserializeOwned;
 
 use super::system;
 use crate::config::Output;
-use crate::profile::{Data, Interval, Origin, Program, Run, intervals_beside};
+use crate::profile::{
+    Data, Interval, Origin, Program, Run, first_json_value, intervals_beside, to_json,
+};
 
 pub struct Files {
     out: Output,
@@ -60,7 +62,7 @@ impl Files {
         fs::create_dir_all(folder)?;
         let draft = folder.join(format!(".perfscope-{:016x}.tmp", super::setup::random()));
         let saved = (|| {
-            File::create_new(&draft)?.write_all(&serde_json::to_vec(data)?)?;
+            File::create_new(&draft)?.write_all(to_json(data)?.as_bytes())?;
             // Other processes of this run may be choosing their names too.
             let _turn = self.profile.is_none().then(|| system::lock_folder(folder));
             let path = self.profile.clone().unwrap_or_else(|| self.choose(&wanted, data));
@@ -112,8 +114,7 @@ impl Files {
 
     /// The file is opened each time, as a program may close descriptors that it does not know.
     fn append(&mut self, path: &Path, interval: &Interval) -> io::Result<()> {
-        let mut line = serde_json::to_vec(interval)?;
-        line.push(b'\n');
+        let line = (to_json(interval)? + "\n").into_bytes();
         let mut file = File::options().append(true).create(true).open(path)?;
         // It is shorter if someone has moved the old lines away.
         let length = file.metadata()?.len().min(self.series_length);
@@ -131,7 +132,7 @@ fn is_absent(path: &Path) -> bool {
 fn first_value<T: DeserializeOwned>(path: &Path) -> Option<T> {
     // Opening a pipe would block.
     let file = path.is_file().then(|| File::open(path).ok())??;
-    serde_json::Deserializer::from_reader(BufReader::new(file)).into_iter().next()?.ok()
+    first_json_value(BufReader::new(file))
 }
 
 /// Whether the profile at `path`, and any series beside it, may be replaced.

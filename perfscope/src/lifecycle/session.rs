@@ -291,7 +291,7 @@ impl Session {
         let Setup { settings, plan, run_id, .. } = self.setup;
         let mut data = Data {
             format: FORMAT,
-            program: machine::this_program(),
+            program: self.setup.program.clone(),
             machine: self.host.clone(),
             events: plan.events.clone(),
             ratios: plan.ratios.clone(),

@@ -6,7 +6,8 @@ use std::sync::{Arc, OnceLock};
 use crate::clock::SystemClock;
 use crate::config::Settings;
 use crate::counters::{self, Access, Counters, Plan};
-use crate::machine::Machine;
+use crate::machine::{Machine, this_program};
+use crate::profile::Program;
 use crate::record::{Costs, Rules, Scopes, calibrate};
 use crate::sync::fork_gate;
 
@@ -16,6 +17,8 @@ pub struct Setup {
     pub settings: Settings,
     pub machine: Machine,
     pub plan: Plan,
+    /// Found at the start, since the file of a long-running program may be replaced.
+    pub(super) program: Program,
     pub(super) run_id: String,
     pub(super) scopes: Arc<Scopes>,
     calibrated: OnceLock<Calibrated>,
@@ -50,6 +53,7 @@ impl Setup {
                 plan: Plan::new(&settings.events, &machine),
                 run_id: settings.run.clone().unwrap_or_else(|| format!("{:016x}", random())),
                 scopes: Arc::new(Scopes::new(settings.filter.clone())),
+                program: this_program(),
                 calibrated: OnceLock::new(),
                 settings,
                 machine,

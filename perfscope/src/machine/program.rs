@@ -27,34 +27,24 @@ fn linker_build_id() -> Option<String> {
     None
 }
 
+/// Not through `dl_iterate_phdr`, whose lock a `fork` can leave held.
 #[cfg(perf)]
 fn linker_build_id() -> Option<String> {
-    use std::ffi::{c_int, c_void};
     use std::slice;
 
-    unsafe extern "C" fn visit(
-        object: *mut libc::dl_phdr_info,
-        _: usize,
-        id: *mut c_void,
-    ) -> c_int {
-        // SAFETY: libc passes a live description of a loaded object, whose note segments are
-        // mapped and readable, and the pointer to an `Option<String>` that we gave it.
-        unsafe {
-            let object = &*object;
-            let segments = slice::from_raw_parts(object.dlpi_phdr, object.dlpi_phnum.into());
-            let mut notes = segments.iter().filter(|segment| segment.p_type == libc::PT_NOTE);
-            *id.cast::<Option<String>>() = notes.find_map(|segment| {
-                let start = object.dlpi_addr.wrapping_add(segment.p_vaddr) as *const u8;
-                build_id_in(slice::from_raw_parts(start, segment.p_memsz as usize))
-            });
-        }
-        1 // The first object is the program.
+    // SAFETY: the kernel tells where the program's headers are mapped and how many there are. Its
+    // note segments are mapped too, at the offset that the headers' own entry gives.
+    unsafe {
+        let [start, count] = [libc::AT_PHDR, libc::AT_PHNUM].map(|key| libc::getauxval(key));
+        let first = std::ptr::NonNull::new(start as *mut libc::Elf64_Phdr)?;
+        let segments = slice::from_raw_parts(first.as_ptr(), count as usize);
+        let of_kind = |kind| segments.iter().filter(move |segment| segment.p_type == kind);
+        let base = start.wrapping_sub(of_kind(libc::PT_PHDR).next()?.p_vaddr);
+        of_kind(libc::PT_NOTE).find_map(|segment| {
+            let notes = base.wrapping_add(segment.p_vaddr) as *const u8;
+            build_id_in(slice::from_raw_parts(notes, segment.p_memsz as usize))
+        })
     }
-
-    let mut id: Option<String> = None;
-    // SAFETY: `visit` matches the callback's contract, and `id` outlives the call.
-    unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut id).cast()) };
-    id
 }
 
 #[cfg(perf)]
@@ -69,5 +59,18 @@ fn build_id_in(mut notes: &[u8]) -> Option<String> {
             return Some(id.iter().map(|byte| format!("{byte:02x}")).collect());
         }
         notes = notes.get(start + size.next_multiple_of(4)..)?;
+    }
+}
+
+#[cfg(all(test, perf, target_env = "gnu"))]
+mod tests {
+    #[test]
+    fn the_build_id_is_the_linkers() {
+        let id = super::linker_build_id().unwrap();
+        let bytes =
+            (0..id.len()).step_by(2).map(|at| u8::from_str_radix(&id[at..at + 2], 16).unwrap());
+        let note: Vec<u8> = b"GNU\0".iter().copied().chain(bytes).collect();
+        let file = std::fs::read(std::env::current_exe().unwrap()).unwrap();
+        assert!(id.len() >= 16 && file.windows(note.len()).any(|window| window == note), "{id}");
     }
 }

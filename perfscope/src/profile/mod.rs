@@ -3,6 +3,7 @@
 mod event;
 mod histogram;
 mod interval;
+mod json;
 mod merge;
 mod run;
 mod scope;
@@ -12,6 +13,7 @@ use serde::{Deserialize, Serialize};
 pub use event::{EventRecord, PmuShare, Ratio, RatioUnit, Status, Term};
 pub use histogram::Histogram;
 pub use interval::{INTERVALS_SUFFIX, Interval, Origin, intervals_beside};
+pub use json::{first_json_value, to_json};
 pub use run::{CallCost, Host, Overhead, Program, Run};
 pub use scope::{Futures, Metric, ScopeRecord, Share, ThreadRecord, ThreadScope, TreeNode};
 

@@ -29,14 +29,14 @@ static KEY: &str = "key";
 /// Stands in for the check that every annotation starts with.
 static IS_OFF: AtomicBool = AtomicBool::new(false);
 
-#[inline(never)]
+#[inline(always)]
 fn enter(site: &'static Site) -> Token {
-    current::enter(Call { site, by: None, items: 0 }, || ())
+    current::enter(site, || ())
 }
 
-#[inline(never)]
+#[inline(always)]
 fn enter_with(site: &'static Site, by: Option<&'static str>, items: u64) -> Token {
-    current::enter(Call { site, by, items }, || ())
+    current::enter_with(site, by, items, || ())
 }
 
 #[inline(never)]
@@ -94,8 +94,8 @@ fn median(mut values: Vec<f64>) -> Option<f64> {
 /// The costs for threads whose counters are opened as `counters` are.
 pub fn calibrate(rules: &Rules<SystemClock>, counters: Counters) -> Costs {
     let _inside = Inside::enter();
-    // Otherwise the compiler would know that the check and the site never change.
-    black_box((&IS_OFF, enter as fn(_) -> _));
+    // Otherwise the compiler would know that the check never changes.
+    black_box(&IS_OFF);
     let counters = Arc::new(counters);
     let mut costs = Costs::free(rules.layout.lanes.len());
     let mut reading = rules.layout.reading();
@@ -265,18 +265,20 @@ impl Bench<'_> {
             (Mark::new(layout), Mark::new(layout), Account::default());
         let (before_each, function) = black_box((before_each, function));
         recorder.stamp(&mut from, &recorder.ledger.lock().lanes, 0);
-        // Only for the calls: an annotated allocator must not reach it through our allocations.
-        // SAFETY: it was made on this thread, and is removed below.
-        unsafe { current::install(recorder) };
-        recorder.source.read_before(&mut from.reading);
-        from.ticks = recorder.clock.ticks();
-        for _ in 0..calls {
-            before_each();
-            function(&mut account);
-        }
-        let now = recorder.clock.ticks();
-        recorder.source.read_after(&mut to.reading);
-        current::uninstall();
+        let mut now = 0;
+        let measured = || {
+            recorder.source.read_before(&mut from.reading);
+            from.ticks = recorder.clock.ticks();
+            for _ in 0..calls {
+                before_each();
+                function(&mut account);
+            }
+            now = recorder.clock.ticks();
+            recorder.source.read_after(&mut to.reading);
+        };
+        // Only around the calls: an annotated allocator must not reach it through our allocations.
+        // SAFETY: `calibrate` made it on this thread.
+        unsafe { current::as_the_program(recorder, measured) };
         recorder.stamp(&mut to, &recorder.ledger.lock().lanes, now);
         (from, to)
     }

@@ -28,10 +28,16 @@ pub fn with_recorder<T>(work: impl FnOnce(&ThreadRecorder) -> T) -> Option<T> {
     unsafe { CURRENT.get().as_ref() }.map(work)
 }
 
+/// Runs `calls` on `recorder` as if they were the program's, so that they take the same paths.
+///
 /// # Safety
-/// The recorder must have been made on this thread, and live until it is replaced here.
-pub unsafe fn install(recorder: *const ThreadRecorder) {
-    CURRENT.set(recorder);
+/// The recorder must have been made on this thread.
+#[inline(always)]
+pub unsafe fn as_the_program(recorder: &ThreadRecorder, calls: impl FnOnce()) {
+    let before = (CURRENT.replace(recorder), INSIDE.replace(false));
+    calls();
+    CURRENT.set(before.0);
+    INSIDE.set(before.1);
 }
 
 pub fn uninstall() {
@@ -72,7 +78,7 @@ impl Inside {
     /// Installs `recorder` for when our work ends.
     ///
     /// # Safety
-    /// As for [`install`].
+    /// The recorder must have been made on this thread, and live until it is uninstalled.
     pub unsafe fn leave_with(&mut self, recorder: *const ThreadRecorder) {
         self.recorder = recorder;
     }
@@ -100,21 +106,26 @@ pub struct Call<'a> {
     pub items: u64,
 }
 
-#[inline(always)]
-pub fn enter(call: Call<'_>, attach: Attach) -> Token {
-    enter_as(call, None, attach)
+/// Never inlined, like the next: calibration must run the very instructions that the program does.
+#[inline(never)]
+pub fn enter(site: &Site, attach: Attach) -> Token {
+    enter_as(Call { site, by: None, items: 0 }, None, attach)
+}
+
+#[inline(never)]
+pub fn enter_with(site: &Site, by: Option<&'static str>, items: u64, attach: Attach) -> Token {
+    enter_as(Call { site, by, items }, None, attach)
 }
 
 #[inline(always)]
 pub fn enter_as(call: Call<'_>, future: Option<&mut Account>, attach: Attach) -> Token {
     // SAFETY: as in `with_recorder`.
-    let recorder = unsafe { CURRENT.get().as_ref() };
-    let known =
-        recorder.and_then(|recorder| Some((recorder, recorder.child(call.site.id(call.by))?)));
-    match known {
-        Some((recorder, node)) => recorder.enter(node, call, future),
-        None => enter_first_time(call.site, call.by, call.items, future, attach),
+    if let Some(recorder) = unsafe { CURRENT.get().as_ref() }
+        && let Some(node) = recorder.child(call.site.id(call.by))
+    {
+        return recorder.enter(node, call, future);
     }
+    enter_first_time(call.site, call.by, call.items, future, attach)
 }
 
 #[cold]

@@ -3,7 +3,7 @@
 //! A call that turns out to be long is read at its exit, though it was not at its entry. Its count
 //! is then the change since the last mark, less what the gap between the two may have held.
 
-use super::costs::{Costs, STEPS};
+use super::costs::{Costs, STEPS, Step};
 use super::estimate::Estimate;
 use super::samples::Seen;
 use super::stack::{Frame, Token};
@@ -11,6 +11,9 @@ use crate::counters::{CPU_NS, Layout};
 
 /// How much of the past the usual rates keep at each step.
 const MEMORY: f64 = 0.9;
+/// The least count per call is known after this many stretches of this many calls.
+const TELLING_STRETCHES: u32 = 8;
+const TELLING_CALLS: u64 = 16;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct LaneState {
@@ -19,6 +22,16 @@ pub struct LaneState {
     /// The recent count and ticks, outside long calls.
     usual_count: f64,
     usual_ticks: f64,
+    /// The least that any stretch has counted for each call in it.
+    least_per_call: f64,
+    telling_stretches: u32,
+}
+
+/// What came between a mark and the start of a call.
+#[derive(Clone, Copy, Default)]
+pub struct Gap {
+    pub ticks: i64,
+    pub calls: u64,
 }
 
 /// A reading, with what we had cost until then.
@@ -58,8 +71,8 @@ impl Mark {
 pub struct Stretch<'a> {
     pub from: &'a Mark,
     pub to: &'a Mark,
-    /// The ticks from the mark to the call's start, or `None` if the mark is the call's own.
-    pub gap: Option<i64>,
+    /// `None` if the mark is the call's own.
+    pub gap: Option<Gap>,
     pub layout: &'a Layout,
     pub costs: &'a Costs,
     pub ticks_per_ns: f64,
@@ -77,7 +90,7 @@ impl Stretch<'_> {
         let Some(cpu_ns) = self.cpu_ns() else { return Seen::Nothing };
         let wall = self.to.ticks.wrapping_sub(self.from.ticks) as i64 as f64;
         let wait = (wall - cpu_ns as f64 * self.ticks_per_ns).max(0.0);
-        let (call, gap) = (call_ticks.max(0) as f64, self.gap.unwrap_or(0) as f64);
+        let (call, gap) = (call_ticks.max(0) as f64, self.gap.unwrap_or_default().ticks as f64);
         let (low, high) = ((wait - gap).clamp(0.0, call), wait.min(call));
         // Of a stretch that was nearly all waiting, or nearly none, the bounds leave little doubt.
         // Otherwise the waiting was likelier in the longer part.
@@ -92,7 +105,7 @@ impl Stretch<'_> {
         let state = self.from.lanes[index];
         let measured = self.to.lanes[index].spent.wrapping_sub(state.spent) as f64;
         let fixed = cost.of_steps(&self.from.steps, &self.to.steps) + cost.inner_read;
-        let gap = self.gap.unwrap_or(0) as f64;
+        let gap = self.gap.unwrap_or_default().ticks as f64;
         if delta.missed_ns > 0 {
             let coverage = delta.running_ns as f64 / (delta.running_ns + delta.missed_ns) as f64;
             let all = self.to.own_ticks().wrapping_sub(self.from.own_ticks()).max(1) as f64;
@@ -104,26 +117,34 @@ impl Stretch<'_> {
             };
         }
         let count = delta.count as f64 - measured - fixed;
-        if self.gap.is_none() {
-            return Seen::Whole(Estimate::exact(count));
-        }
+        let Some(Gap { calls, .. }) = self.gap else { return Seen::Whole(Estimate::exact(count)) };
         let gap_ns = (gap / self.ticks_per_ns).min(self.cpu_ns().map_or(f64::MAX, |ns| ns as f64));
         let usual = gap * state.usual_count / state.usual_ticks.max(1.0);
         let count = count.max(0.0);
-        Seen::Whole(Estimate::between(
-            (count - gap_ns * lane.ceiling_per_ns).max(0.0),
-            count - usual,
-            count,
-        ))
+        let is_known = state.telling_stretches >= TELLING_STRETCHES;
+        let least = if is_known { calls as f64 * state.least_per_call } else { 0.0 };
+        let low = (count - gap_ns * lane.ceiling_per_ns).max(0.0);
+        // A gap that held less than ever before shows nothing of how much less.
+        let high = if least <= count { (count - least).max(low) } else { count };
+        Seen::Whole(Estimate::between(low, count - usual, high))
     }
 
     /// Takes this stretch, which held no long call, into the usual rates.
     pub fn learn_usual(&self, lanes: &mut [LaneState]) {
         let ticks = self.to.own_ticks().wrapping_sub(self.from.own_ticks()) as i64;
+        let calls =
+            self.to.steps[Step::Call as usize].wrapping_sub(self.from.steps[Step::Call as usize]);
         for (index, state) in lanes.iter_mut().enumerate() {
             if let Seen::Whole(count) = self.count(index) {
                 state.usual_count = state.usual_count * MEMORY + count.value.max(0.0);
                 state.usual_ticks = state.usual_ticks * MEMORY + ticks.max(0) as f64;
+                if calls >= TELLING_CALLS {
+                    let per_call = count.value.max(0.0) / calls as f64;
+                    if state.telling_stretches == 0 || per_call < state.least_per_call {
+                        state.least_per_call = per_call;
+                    }
+                    state.telling_stretches = state.telling_stretches.saturating_add(1);
+                }
             }
         }
     }

@@ -27,6 +27,8 @@ pub struct Pace {
     pub stride: u32,
     /// The last gap drawn. It also serves calls that start within a call that is being read.
     pub gap: u64,
+    /// Between its last two readings, its unread calls took most of the thread's time.
+    pub takes_most_time: bool,
     last: Option<Moment>,
     recent_calls: f64,
     recent_ticks: f64,
@@ -44,6 +46,7 @@ impl Default for Pace {
         Self {
             stride: 1,
             gap: 1,
+            takes_most_time: false,
             last: None,
             recent_calls: 0.0,
             recent_ticks: 0.0,
@@ -130,8 +133,10 @@ impl Sampler {
                 (moment.now.wrapping_sub(last.now) as i64 as f64).clamp(1.0, 8.0 * interval);
             pace.recent_calls = pace.recent_calls * MEMORY + calls as f64;
             pace.recent_ticks = pace.recent_ticks * MEMORY + ticks;
-            is_slow =
-                (moment.ticks_in_calls - last.ticks_in_calls) / calls as i64 >= self.long_ticks;
+            let in_calls = moment.ticks_in_calls - last.ticks_in_calls;
+            pace.takes_most_time =
+                calls > 1 && 2 * in_calls > moment.now.wrapping_sub(last.now) as i64;
+            is_slow = in_calls / calls as i64 >= self.long_ticks;
         }
         if is_slow || pace.recent_ticks == 0.0 {
             return 1;

@@ -8,7 +8,7 @@ use super::current::{Call, Inside};
 use super::future::Account;
 use super::hot::Recorder;
 use super::ledger::{Ledger, SPILL_BATCH, Standing, add_to_samples, observe};
-use super::marks::{LaneState, Mark, Stretch};
+use super::marks::{Gap, LaneState, Mark, Stretch};
 use super::node::{Figure, Node};
 use super::sampler::Moment;
 use super::scopes::{ScopeId, Site};
@@ -44,7 +44,7 @@ impl<C: Clock> Recorder<C> {
         &'a self,
         from: &'a Mark,
         to: &'a Mark,
-        gap: Option<i64>,
+        gap: Option<Gap>,
         ticks_per_ns: f64,
     ) -> Stretch<'a> {
         Stretch {
@@ -58,12 +58,16 @@ impl<C: Clock> Recorder<C> {
     }
 
     /// A call's length until `end`, and the gap since `from` unless that was read at its entry.
-    pub(super) fn span(&self, frame: &Frame, from: &Mark, end: &Mark) -> (i64, Option<i64>) {
+    pub(super) fn span(&self, frame: &Frame, from: &Mark, end: &Mark) -> (i64, Option<Gap>) {
         let is_own = frame.kind() == Kind::Read && from.first == frame.token();
         let inner =
             if is_own { self.costs.ticks.inner_read.round() as u64 } else { self.inner_ticks };
         let ticks = end.own_ticks().wrapping_sub(frame.start.get()).wrapping_sub(inner) as i64;
-        let gap = (frame.start.get().wrapping_sub(from.own_ticks()) as i64).max(0);
+        let gap = Gap {
+            ticks: (frame.start.get().wrapping_sub(from.own_ticks()) as i64).max(0),
+            calls: (frame.token().0 / Token::STEP)
+                .saturating_sub(from.steps[Step::Call as usize] + 1),
+        };
         (ticks, (!is_own).then_some(gap))
     }
 
@@ -123,6 +127,14 @@ impl<C: Clock> Recorder<C> {
         if forced { self.enter_reading(node, true) } else { self.enter(node, call, None) }
     }
 
+    /// Reading the CPU clock makes the kernel notice that the thread's turn is over. Without us it
+    /// would have been descheduled in the code that used up the turn, so the wait belongs there.
+    #[inline(always)]
+    fn waited_in_reading(&self, began: u64, now: u64) -> u64 {
+        let excess = now.saturating_sub(began).saturating_sub(self.costs.reading_ticks as u64);
+        std::hint::select_unpredictable(excess >= self.long_ticks as u64, excess, 0)
+    }
+
     /// A `forced` read is not the sampler's choice, so it stands for no other call.
     #[inline(never)]
     pub(super) fn enter_reading(&self, node: &Node, forced: bool) -> Token {
@@ -144,9 +156,10 @@ impl<C: Clock> Recorder<C> {
         self.stack.push(|frame| {
             frame.fill(node, token, Kind::Read, inside.allocated);
             self.source.read_before(&mut mark.reading);
-            mark.ticks = self.clock.ticks();
-            let overlong = (OVERLONG * self.costs.reading_ticks) as u64;
-            mark.overhead = self.overhead.add(mark.ticks.saturating_sub(began).min(overlong));
+            let now = self.clock.ticks();
+            let waited = self.waited_in_reading(began, now);
+            mark.ticks = now - waited * u64::from(pace.takes_most_time);
+            mark.overhead = self.overhead.add(now.saturating_sub(began) - waited);
             frame.start.set(mark.own_ticks());
         });
         token
@@ -221,6 +234,7 @@ impl<C: Clock> Recorder<C> {
         let inside = Inside::enter();
         let ledger = &mut *self.ledger.lock();
         self.source.read_after(&mut ledger.end.reading);
+        let now = now + self.waited_in_reading(now, self.clock.ticks());
         self.stamp(&mut ledger.end, &ledger.lanes, now);
         let step = if self.stack.top().kind() == Kind::Read { Step::Read } else { Step::Bracket };
         while self.stack.top().token() >= token {

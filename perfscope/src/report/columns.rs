@@ -36,7 +36,7 @@ pub fn marks(scope: &ScopeRecord) -> String {
 /// What the `self` column divides up: the scopes' self time, and the CPU time outside them.
 pub struct Whole {
     outside_ns: Option<f64>,
-    ns: f64,
+    pub ns: f64,
 }
 
 impl Whole {

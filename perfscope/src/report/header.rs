@@ -19,7 +19,8 @@ pub fn lines(data: &Data) -> Vec<String> {
 fn run(data: &Data) -> String {
     let run = &data.run;
     let time = |ns: u64| duration(ns as f64);
-    let mut parts = vec![data.program.name.clone(), format!("{} elapsed", time(run.elapsed_ns))];
+    let mut parts = vec![data.program.name.clone()];
+    parts.extend((run.elapsed_ns > 0).then(|| format!("{} elapsed", time(run.elapsed_ns))));
     if let (Some(cpu), Some(user), Some(system)) = (run.cpu_ns(), run.user_ns, run.system_ns) {
         parts.push(format!("{} CPU ({} user, {} system)", time(cpu), time(user), time(system)));
     }
@@ -37,6 +38,9 @@ fn run(data: &Data) -> String {
         signal => parts.push(format!("ended by {signal}")),
     }
     parts.retain(|part| !part.is_empty());
+    if parts.is_empty() {
+        parts.push("a profile".into());
+    }
     format!("perfscope: {}", parts.join(", "))
 }
 
@@ -56,7 +60,9 @@ fn overhead(data: &Data) -> Option<String> {
     let ns = Some(data.overhead.total_ns).filter(|&ns| ns > 0)? as f64;
     let share = data.run.cpu_ns().map(|cpu| ns / cpu as f64);
     // "At least <0.1%" would say nothing.
-    let amount = share.filter(|share| (0.001..=1.0).contains(share)).map_or(duration(ns), percent);
+    let amount = share
+        .filter(|share| (0.001..=1.0).contains(share))
+        .map_or(duration(ns), |share| format!("{} of CPU", percent(share)));
     Some(format!("our overhead, at least {amount}, is subtracted"))
 }
 

@@ -15,6 +15,7 @@ mod threads;
 mod tree;
 
 use crate::profile::Data;
+pub use columns::Whole;
 pub use footnotes::caveats;
 use names::ShortNames;
 use table::TextTable;

@@ -48,7 +48,7 @@ fn lengthen_clashes(choices: &mut [Vec<String>]) -> bool {
 }
 
 /// The ways to write a name, from the full one to the shortest.
-fn forms(name: &str) -> Vec<String> {
+pub fn forms(name: &str) -> Vec<String> {
     let segments = split(name, "::");
     let mut forms = Vec::new();
     if segments.iter().all(|segment| is_segment(segment)) {

@@ -96,7 +96,7 @@ fn a_typical_run_reads_in_order() {
     };
     let expected = "\
 perfscope: synthesis, 1.31 s elapsed, 2.52 s CPU (2.20 s user, 320 ms system), 2 threads
-41 context switches (2 forced), 3 migrations; our overhead, at least 4.0%, is subtracted
+41 context switches (2 forced), 3 migrations; our overhead, at least 4.0% of CPU, is subtracted
 
 scope                 calls   total  self     mean     p50     p99  instr/call  cycles/call    IPC
 synthesize                8  2.21 s   49%   276 ms  288 ms  301 ms           -            -      -
@@ -232,7 +232,7 @@ fn what_qualifies_the_figures_is_stated() {
 fn no_scopes_is_said_plainly() {
     for table in [Table::Flat, Table::Tree, Table::Threads] {
         let text = shown(&Data::default(), table);
-        assert_eq!(text, "perfscope: 0 ns elapsed\n\nNo scope was recorded.\n");
+        assert_eq!(text, "perfscope: a profile\n\nNo scope was recorded.\n");
     }
 }
 

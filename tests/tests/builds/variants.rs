@@ -14,6 +14,7 @@ pub fn tests() -> Vec<Named> {
     named![
         off_removes_annotations_and_keeps_the_api,
         off_still_checks_the_type_of_items,
+        depending_on_us_breaks_no_type_inference,
         a_panic_that_aborts_reports_once_and_keeps_the_programs_hook,
         cargo_test_gives_one_profile_of_all_tests,
     ]
@@ -42,6 +43,13 @@ fn off_still_checks_the_type_of_items() {
         outcome.stderr.contains("error[E0277]") && outcome.stderr.contains("`i32`"),
         "{outcome}"
     );
+}
+
+/// A dependency's trait impls for std's types reach every crate above it.
+fn depending_on_us_breaks_no_type_inference() {
+    let package =
+        Package::new("inference", "2024").program("sums", &fixture("inference")).build(&[]);
+    package.start("sums").profiled().run().succeeded();
 }
 
 fn a_panic_that_aborts_reports_once_and_keeps_the_programs_hook() {

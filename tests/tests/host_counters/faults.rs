@@ -55,7 +55,8 @@ pub fn each_fresh_page_is_one_fault_of_its_own_thread() {
 
 pub fn touch_under_measure() {
     let mut pages = FreshPages::new();
-    let ((), cost) = perfscope::measure(|| pages.touch(321));
+    // The first time also faults the closure's code in.
+    let [_, ((), cost)] = [1, 321].map(|count| perfscope::measure(|| pages.touch(count)));
     println!("faults={}", cost.get("page-faults").unwrap());
 }
 

@@ -83,3 +83,14 @@ fn a_malformed_rule_names_its_fault() {
         assert!(Rule::parse(rule).unwrap_err().contains(cause), "{rule}");
     }
 }
+
+#[test]
+fn unequal_items_are_judged_per_item() {
+    let with_items = |allocs: f64, items| {
+        let mut runs = runs(1, &[("allocs", allocs)]);
+        runs[0].scopes[0].items = items;
+        runs
+    };
+    assert_eq!(status([with_items(4.0, 2000), with_items(4.0, 1000)], "allocs>0%"), Broken);
+    assert_eq!(status([with_items(4.0, 1000), with_items(8.0, 2000)], "allocs/item>0%"), Passed);
+}

@@ -124,3 +124,32 @@ fn runs_that_were_not_interleaved_are_a_warning() {
     };
     assert!(warns([1, 2], [3, 4]) && !warns([1, 3], [2, 4]));
 }
+
+#[test]
+fn a_new_scope_cannot_hide_a_slowdown() {
+    let with_more = |more: fn(&mut Data)| {
+        changed(runs(6, &[("time", 300.0)]), |run| {
+            run.scopes.push(scope("app::extra", &[("time", 900.0)]));
+            run.run.elapsed_ns += 900_000;
+            more(run);
+        })
+    };
+    let comparison = compare(runs(6, &[("time", 300.0)]), with_more(|_| ()), &["time>5%"]);
+    assert!(comparison.verdict == Verdict::Slower && comparison.gate().is_err());
+
+    let on_more_input = with_more(|run| {
+        run.scopes[0].calls *= 2;
+        run.scopes[0].metrics.get_mut("time").unwrap().total *= 2;
+    });
+    assert_eq!(compare(runs(6, &[("time", 300.0)]), on_more_input, &[]).verdict, Verdict::Unknown);
+}
+
+#[test]
+fn the_median_keeps_costs_per_call_when_calls_vary() {
+    let mut varied = runs(2, &[("allocs", 8.0)]);
+    for (run, calls) in varied.iter_mut().zip([1, 2]) {
+        run.scopes[0].calls = calls;
+        run.scopes[0].metrics.get_mut("allocs").unwrap().total = 8 * calls;
+    }
+    assert_eq!(super::side(varied).runs.median().scopes[0].per_call("allocs"), Some(8.0));
+}

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 
 use perfscope::__private::profile::{Data, Histogram, Metric, Ratio, ScopeRecord, Status};
 use perfscope::__private::report::names::{ShortNames, by_label};
-use perfscope::__private::report::{Summary, Table, caveats};
+use perfscope::__private::report::{Summary, Table, Whole, caveats};
 use serde::Serialize;
 
 use super::stacks::Stacks;
@@ -54,6 +54,8 @@ struct SideView<'a> {
     /// Without its scopes, tree and threads.
     profile: Data,
     runs: usize,
+    /// What self time is a share of.
+    whole_ns: f64,
     header: Vec<String>,
     caveats: Vec<String>,
     metrics: Vec<&'a str>,
@@ -136,6 +138,7 @@ fn side_view<'a>(runs: &'a Runs, median: &'a Data) -> Result<SideView<'a>, Error
             ..median.clone()
         },
         runs: runs.len(),
+        whole_ns: Whole::of(median).ns,
         header,
         caveats: caveats(median),
         scaled: median

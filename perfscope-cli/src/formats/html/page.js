@@ -5,7 +5,7 @@ function overview(side, label) {
   const cpu = run.user_ns == null || run.system_ns == null ? null : run.user_ns + run.system_ns;
   const switches = run.voluntary_switches == null ? null : run.voluntary_switches + run.involuntary_switches;
   const tiles = [
-    ["elapsed", duration(run.elapsed_ns)],
+    ["elapsed", run.elapsed_ns ? duration(run.elapsed_ns) : null],
     ["CPU", cpu == null ? null : duration(cpu)],
     ["of it in the kernel", cpu ? percent(run.system_ns / cpu) : null],
     ["threads", run.threads ? integer(run.threads) : null],

@@ -119,7 +119,7 @@ function scopeCharts(axis, side) {
       const values = cells.map(cell => evaluate(metric, name => cell.sums[name]));
       return stepChart(axis, metric.name, width, legend, [{ name: `${metric.name}, estimated`, values }], ratioFormat(metric));
     }
-    const perCall = of => cells.map(cell => (cell.sums.calls >= 1 && cell.sums[metric] != null ? of(cell, sum => sum / cell.sums.calls) : null));
+    const perCall = of => cells.map(cell => (cell.has_mean && cell.sums[metric] != null ? of(cell, sum => sum / cell.sums.calls) : null));
     const mean = { name: "mean", values: perCall((cell, per) => per(cell.sums[metric])), ranges: perCall((cell, per) => cell.ranges?.[metric]?.map(per)) };
     const percentiles = ["p50", "p99"].map((name, at) => ({ name, values: cells.map(cell => cell.percentiles?.[metric]?.[at]) }));
     return stepChart(axis, "Cost per call", width, legend, [mean, ...percentiles], formatOf(metric));

@@ -78,7 +78,7 @@ const countCell = value => (value == null ? { text: ABSENT } : { value, text: in
 function scopeColumns(side, unit) {
   const per = scope => ({ call: scope.calls, item: scope.items, total: 1 })[unit];
   const titled = name => metricName(name) + (unit === "total" ? "" : `/${unit}`);
-  const allTime = side.scopes.reduce((sum, scope) => sum + (scope.part_of ? 0 : scope.metrics.time?.self ?? 0), 0);
+  const allTime = side.whole_ns;
   const marks = scope => (scope.open ? " *" : "") + (scope.cut_short ? " ^" : "") + (scope.too_short ? " !" : "");
   const about = time => (time.low !== time.high ? "~" : "");
   const own = ({ metrics: { time } }) => {

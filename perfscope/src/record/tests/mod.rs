@@ -5,3 +5,4 @@ mod intervals;
 mod multiplexing;
 mod script;
 mod tree;
+mod turns;

@@ -27,6 +27,9 @@ pub struct World {
     /// If not 0, the hardware group is on the PMU for one slice of this length in three.
     pub slice_ns: Word,
     pub readings: Word,
+    /// If not 0, a reading after this much CPU time finds the turn over, and waits as long again.
+    pub turn_ns: Word,
+    turn_began: Word,
 }
 
 impl World {
@@ -52,6 +55,14 @@ impl World {
         self.ticks.add(ns);
     }
 
+    fn end_turn_if_over(&self) {
+        let used = self.cpu_ns.get() - self.turn_began.get();
+        if (1..=used).contains(&self.turn_ns.get()) {
+            self.turn_began.set(self.cpu_ns.get());
+            self.sleep(used);
+        }
+    }
+
     pub fn now(&self) -> u64 {
         self.ticks.get()
     }
@@ -72,12 +83,14 @@ impl Source for &'static World {
         self.readings.add(1);
         self.run(READING_NS, 0, 0);
         self.read_from_afar(reading);
+        self.end_turn_if_over();
     }
 
     fn read_after(&self, reading: &mut [u64]) {
         self.readings.add(1);
         self.read_from_afar(reading);
         self.run(READING_NS, 0, 0);
+        self.end_turn_if_over();
     }
 
     fn read_from_afar(&self, reading: &mut [u64]) {
