@@ -99,6 +99,8 @@ pub struct Node {
     pub items: Word,
     /// First polls, where the calls are polls.
     pub futures: Word,
+    /// From this many ticks on a call counts as long, though it is below the thread's limit.
+    pub outlier_ticks: Word,
     /// In its thread's tree.
     pub index: usize,
 }
@@ -116,6 +118,7 @@ impl Node {
             tallies: Default::default(),
             items: Word::new(0),
             futures: Word::new(0),
+            outlier_ticks: Word::new(i64::MAX as u64),
             index,
         }
     }

@@ -19,6 +19,9 @@ const MAX_STRIDE: f64 = (1 << 24) as f64;
 const MEMORY: f64 = 0.75;
 /// The random samples that must be longer than half a call for it not to be in the unseen tail.
 const TAIL_WITNESSES: usize = 5;
+/// An outlier is read at its exit from this many readings' time on.
+const READINGS_IN_OUTLIER: f64 = 8.0;
+const MOST_OUTLIERS_IN_A_ROW: u32 = 16;
 
 /// One node's sampling.
 #[derive(Clone, Debug)]
@@ -39,6 +42,8 @@ pub struct Pace {
     pub tail_from: i64,
     /// The time in such calls that were not read.
     pub tail_ticks: i64,
+    /// How many more outliers may be read. Each other reading earns one.
+    outlier_credit: u32,
 }
 
 impl Default for Pace {
@@ -54,6 +59,7 @@ impl Default for Pace {
             longest: [0; TAIL_WITNESSES],
             tail_from: i64::MAX,
             tail_ticks: 0,
+            outlier_credit: 0,
         }
     }
 }
@@ -68,6 +74,19 @@ pub struct Moment {
 }
 
 impl Pace {
+    /// After a reading, the length from which the next call is an outlier. Most are ordinary calls
+    /// that an interrupt hit, and reading them shows that, where the tail's bound must fear the worst.
+    pub fn outlier_ticks(&mut self, was_outlier: bool, reading_ticks: f64) -> i64 {
+        self.outlier_credit = match was_outlier {
+            true => self.outlier_credit.saturating_sub(1),
+            false => MOST_OUTLIERS_IN_A_ROW.min(self.outlier_credit + 1),
+        };
+        if self.outlier_credit == 0 || self.stride == 1 {
+            return i64::MAX;
+        }
+        self.tail_from.max((READINGS_IN_OUTLIER * reading_ticks) as i64)
+    }
+
     pub fn saw_short_call(&mut self, ticks: i64, weight: u32, moment: Moment) {
         if weight > 1 && ticks > self.longest[0] {
             self.longest[0] = ticks;

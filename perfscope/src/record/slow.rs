@@ -71,6 +71,11 @@ impl<C: Clock> Recorder<C> {
         (ticks, (!is_own).then_some(gap))
     }
 
+    #[inline(always)]
+    fn is_long(&self, node: &Node, ticks: i64) -> bool {
+        ticks >= self.long_ticks.min(node.outlier_ticks.get() as i64)
+    }
+
     /// Finds or makes the node for a site that the caller's table lacks.
     #[cold]
     pub(super) fn prepare(
@@ -169,7 +174,7 @@ impl<C: Clock> Recorder<C> {
     #[inline(never)]
     pub(super) fn exit_unusual(&self, now: u64, ticks: i64, mut future: Option<&mut Account>) {
         let frame = self.stack.top();
-        if ticks >= self.long_ticks {
+        if self.is_long(frame.node(), ticks) {
             return self.close(frame.token(), now, future);
         }
         let (node, allocated) = (frame.node(), frame.allocated_until(self.allocated()));
@@ -287,7 +292,7 @@ impl<C: Clock> Recorder<C> {
         let branch = &mut ledger.tree.branches[node.index];
         let (from, before) = ledger.marks.serving(frame.token());
         let (ticks, gap) = self.span(frame, from, &ledger.end);
-        let (is_long, times_all) = (ticks >= self.long_ticks, self.unread == Kind::Timed);
+        let (is_long, times_all) = (self.is_long(node, ticks), self.unread == Kind::Timed);
         if is_long {
             // Over a long call, a small error in the clock's rate would look like waiting.
             ledger.ticks_per_ns = self.clock.ticks_per_ns();
@@ -346,6 +351,9 @@ impl<C: Clock> Recorder<C> {
         if is_chosen || is_long {
             ledger.sampler.redraw(&mut branch.pace, moment, is_long, &self.common.credit);
             node.next_read.set(node.calls.get() + branch.pace.gap);
+            let is_outlier = is_long && ticks < self.long_ticks;
+            node.outlier_ticks
+                .set(branch.pace.outlier_ticks(is_outlier, self.costs.reading_ticks) as u64);
         }
     }
 

@@ -262,6 +262,7 @@ impl<C: Clock> Recorder<C> {
             (branch.pace, branch.long_ticks, branch.cut_short) = (Pace::default(), 0, 0);
             branch.samples.fill(Samples::default());
             node.next_read.set(0);
+            node.outlier_ticks.set(i64::MAX as u64);
         }
         ledger.spill.clear();
         ledger.too_deep.clear();
