@@ -43,6 +43,21 @@ impl<T> Lock<T> {
     }
 }
 
+/// How many `T` make a buffer too large for the per-thread caches of glibc. A smaller one that one
+/// thread allocates and another frees is handed on to the program, and its threads then contend for
+/// one arena from there on.
+pub const fn uncached_length<T>() -> usize {
+    1280_usize.div_ceil(size_of::<T>())
+}
+
+/// For a list that any thread may grow: see [`uncached_length`].
+pub fn push_shared<T>(list: &mut Vec<T>, item: T) {
+    if list.capacity() == 0 {
+        list.reserve(uncached_length::<T>());
+    }
+    list.push(item);
+}
+
 #[cold]
 fn retry<T>(mut attempt: impl FnMut() -> Option<T>) -> T {
     let mut failures = 0_u32;

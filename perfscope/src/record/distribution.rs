@@ -5,8 +5,7 @@ use std::collections::BTreeMap;
 use super::node::{bucket_of, lowest_in};
 use super::scopes::ScopeId;
 
-/// From this many on, the buffer is too large for the per-thread caches of glibc.
-const UNCACHED_BUCKETS: usize = 80;
+const UNCACHED_BUCKETS: usize = crate::sync::uncached_length::<(u16, u64)>();
 const BUSY_SAMPLES: u64 = 256;
 const BUSY_BUCKETS: usize = 1024;
 
@@ -63,8 +62,7 @@ impl Distribution {
         }
     }
 
-    /// Any thread may grow it. glibc would hand a small buffer that one thread allocated and
-    /// another freed to the program, whose threads then contend for one arena from there on.
+    /// Any thread may grow it, so it must free no small buffer. Most stay small, so it starts so.
     fn reserve(&mut self, buckets: usize) {
         match self.buckets.capacity() {
             capacity if capacity >= buckets => {}

@@ -27,7 +27,7 @@ use crate::clock::Clock;
 use crate::config::Sampling;
 use crate::counters::{Layout, Source};
 use crate::profile::{Data, Interval};
-use crate::sync::{ForkGate, Lock, fork_gate};
+use crate::sync::{ForkGate, Lock, fork_gate, push_shared};
 
 /// A call is long from this many readings on, and from `SHORTEST_LONG_NS`.
 const READINGS_IN_LONG: f64 = 50.0;
@@ -214,7 +214,7 @@ impl<C: Clock> Recording<C> {
         let slot = is_safe.then(|| self.own_slot()).flatten().unwrap_or(&self.shared_slot);
         let number = arrival.tid.unwrap_or(0);
         let recorder = Arc::new(Recorder::new(self.common.clone(), arrival, number));
-        slot.lock().push(recorder.clone());
+        push_shared(&mut slot.lock(), recorder.clone());
         Member { recorder, recording: self, slot }
     }
 

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicPtr, AtomicU32};
 
 use crate::config::Filter;
 use crate::site_name;
-use crate::sync::{Lock, fork_gate};
+use crate::sync::{Lock, fork_gate, push_shared};
 
 pub const MAX_SCOPES: usize = 65_535;
 pub const OTHER_SCOPES: &str = "(other scopes)";
@@ -142,7 +142,7 @@ impl Scopes {
                 let whole = table.number(name, None, is_async);
                 row.map_or(whole, |row| table.number(row, Some(whole), is_async))
             } else {
-                table.excluded.push(name);
+                push_shared(&mut table.excluded, name);
                 ScopeId::EXCLUDED
             };
             site.remember(by, id);
@@ -191,7 +191,10 @@ impl Table {
         }
         *self.ids.entry(key).or_insert_with_key(|(name, _)| {
             let id = ScopeId(self.infos.len() as u32 + 1);
-            self.infos.push(ScopeInfo { name: name.clone(), whole: whole.unwrap_or(id), is_async });
+            push_shared(
+                &mut self.infos,
+                ScopeInfo { name: name.clone(), whole: whole.unwrap_or(id), is_async },
+            );
             id
         })
     }

@@ -8,8 +8,8 @@ use perfscope::perfscope;
 use perfscope_tests::Child;
 use perfscope_tests::profile::Data;
 
-use crate::seccomp;
 use crate::thousand_scopes::{self, peak_memory_kib};
+use crate::{arenas, seccomp};
 
 const WARM_UP_CALLS: u64 = 1_000_000;
 const STEADY_CALLS: u64 = 2_000_000;
@@ -26,7 +26,9 @@ unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         ALLOCATIONS.set(ALLOCATIONS.get() + 1);
         // SAFETY: our caller's contract is `System`'s.
-        unsafe { System.alloc(layout) }
+        let block = unsafe { System.alloc(layout) };
+        arenas::allocated(block, layout.size());
+        block
     }
 
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
@@ -37,6 +39,7 @@ unsafe impl GlobalAlloc for Counting {
     }
 
     unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
+        arenas::freed(pointer);
         // SAFETY: our caller's contract is `System`'s.
         unsafe { System.dealloc(pointer, layout) }
     }

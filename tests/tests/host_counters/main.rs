@@ -1,5 +1,6 @@
 //! Real counters that need no PMU: page faults, context switches and CPU time.
 
+mod arenas;
 mod faults;
 mod footprint;
 mod pages;
@@ -16,6 +17,7 @@ use perfscope_tests::{Suite, named};
 
 fn main() -> ExitCode {
     Suite::new(named![
+        arenas::two_threads_in_turn,
         faults::touch_beside_another_thread,
         faults::touch_under_measure,
         footprint::count_allocations,
@@ -29,6 +31,7 @@ fn main() -> ExitCode {
         scheduling::short_calls,
     ])
     .tests(named![
+        arenas::no_thread_frees_a_small_block_of_another,
         faults::each_fresh_page_is_one_fault_of_its_own_thread,
         faults::measure_counts_faults_with_recording_off,
         footprint::a_steady_call_allocates_nothing,

@@ -4,7 +4,7 @@ use std::io;
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use crate::sync::{ChildHook, ForkGate, Lock, fork_gate};
+use crate::sync::{ChildHook, ForkGate, Lock, fork_gate, push_shared};
 
 const PERF_EVENT_IOC_ENABLE: libc::Ioctl = 0x2400;
 const PERF_EVENT_IOC_DISABLE: libc::Ioctl = 0x2401;
@@ -70,7 +70,7 @@ impl Descriptor {
         if fd < 0 {
             return Err(io::Error::last_os_error());
         }
-        OPEN.lock().push((fd, id));
+        push_shared(&mut OPEN.lock(), (fd, id));
         Ok(Self { fd, id, forks: FORKS.load(Relaxed) })
     }
 
