@@ -12,6 +12,7 @@ use serde::de::DeserializeOwned;
 
 use super::files::{LARGEST_MIB, open_text};
 use crate::exit::{Error, Outcome};
+use crate::output::tell;
 
 /// Passes over a last line that a kill has torn.
 fn visit<T: DeserializeOwned>(
@@ -39,7 +40,10 @@ fn visit<T: DeserializeOwned>(
                     return outcome;
                 }
             }
-            Err(error) if !error.is_data() && reader.fill_buf().is_ok_and(<[u8]>::is_empty) => {
+            Err(error)
+                if (error.is_eof() || is_cut_off(&line))
+                    && reader.fill_buf().is_ok_and(<[u8]>::is_empty) =>
+            {
                 break;
             }
             Err(error) => {
@@ -51,6 +55,11 @@ fn visit<T: DeserializeOwned>(
         }
     }
     Ok(())
+}
+
+/// A crash of the machine can leave zeros where the end of the line should be.
+fn is_cut_off(line: &[u8]) -> bool {
+    !line.trim_ascii_end().ends_with(b"}")
 }
 
 pub fn for_each<T: DeserializeOwned>(path: &Path, mut take: impl FnMut(T) -> Outcome) -> Outcome {
@@ -116,7 +125,10 @@ pub fn sum(path: &Path) -> Result<Option<Data>, Error> {
         last = Some((interval.origin, interval.end_ns));
         Ok(())
     })?;
-    let Some((origin, elapsed_ns)) = last else { return Ok(None) };
+    let Some((origin, elapsed_ns)) = last else {
+        tell(&format!("{}: left out, as it has no whole interval", path.display()));
+        return Ok(None);
+    };
     scopes.values_mut().flat_map(|scope| scope.metrics.values_mut()).for_each(Metric::derive);
     let file = path.file_name().unwrap_or_default().to_string_lossy();
     let stem = file.trim_end_matches(INTERVALS_SUFFIX);

@@ -196,6 +196,8 @@ fn what_a_killed_program_left_is_read() {
     fs::remove_file(&files_in(&folder, ".json")[0]).unwrap();
     assert_eq!(merged(&text(&series)).scope("outer").unwrap().calls, in_lines);
 
+    fs::write(&series, format!("{lines}{{\"end_ns\": 1,}}\n")).unwrap();
+    assert_says(&exits(2, perfscope(["report", &text(&folder)])).stderr, "is not an interval");
     fs::write(&series, format!("{}\n{lines}", &lines[..40])).unwrap();
     assert_says(
         &exits(2, perfscope(["report", &text(&folder)])).stderr,
