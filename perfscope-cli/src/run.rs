@@ -96,12 +96,10 @@ fn repeat(args: &Args, folder: &mut Folder, usages: &mut Usages) -> Outcome {
         for &records in &round {
             let recording =
                 Recording { interval, may_be_interrupted: runs == 1, ..Recording::to(folder) };
-            let file = per_cpu::file_beside(&recording.folder.path.join("profile"), &recording.id);
+            let file = per_cpu::file_in(&recording.folder.path, &recording.id);
             let launch = || launcher.launch(&program, records.then_some(recording));
-            let usage = match (&cpus, file, interval) {
-                (Some(cpus), Some(file), Some(interval)) if records => {
-                    cpus.during(&file, interval, launch)
-                }
+            let usage = match (&cpus, interval) {
+                (Some(cpus), Some(interval)) if records => cpus.during(&file, interval, launch),
                 _ => launch(),
             };
             usages[usize::from(records)].push(usage?);

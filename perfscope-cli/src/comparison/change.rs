@@ -10,6 +10,9 @@ use crate::statistics::{extent, median, relative, shift};
 
 /// Hardware counts jitter and shift by less than this for no reason that matters.
 const NEGLIGIBLE: f64 = 0.001;
+/// A count that depends on timing can be this much higher in a few runs in a row by chance.
+const FEW_EVENTS: f64 = 10.0;
+const RUNS_FOR_FEW: usize = 6;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -260,7 +263,12 @@ impl<'a> Sample<'a> {
             && !matches!(self.per, Per::Ratio(_))
             && self.sides.iter().all(repeats)
         {
-            Evidence::Exact
+            let totals = self.sides.each_ref().map(|side| side[0].value * side[0].units);
+            let is_close = (1.0..FEW_EVENTS).contains(&(totals[0] - totals[1]).abs().round());
+            let may_be_chance = !is_repeatable
+                && is_close
+                && self.sides.iter().any(|side| side.len() < RUNS_FOR_FEW);
+            if may_be_chance { Evidence::TooFewRuns } else { Evidence::Exact }
         } else {
             Evidence::Runs
         }

@@ -257,7 +257,7 @@ impl Comparison {
             ));
         }
         if self.times().any(|change| change.direction == Direction::NoChange) {
-            let meaning = "\"None over 5%\": no change was found, and one of 5% would have been, four times in five.";
+            let meaning = "\"None over N%\": no change was found, and one of N% would have been, four times in five.";
             lines.push(meaning.to_owned());
         }
         let names = |is: fn(&Change) -> bool, is_ruled_out: fn(&Change) -> bool| {

@@ -115,11 +115,17 @@ impl Rule {
         }
         if self.scopes.is_none() && name == metric::TIME {
             // It holds what new scopes and short ones cost.
-            samples.extend(
-                whole_runs.and_then(|sides| {
-                    Sample::of_whole_run(sides, name, |run| Some(run.elapsed_ns))
-                }),
-            );
+            let elapsed = |sides| Sample::of_whole_run(sides, name, |run| Some(run.elapsed_ns));
+            match whole_runs.and_then(elapsed) {
+                Some(sample) => samples.push(sample),
+                None if pairs
+                    .iter()
+                    .all(|pair| pair.is_on_both_sides() || pair.any().part_of.is_some()) => {}
+                None => missing.push(
+                    "some scopes are on one side only, and the whole runs cannot be compared"
+                        .to_owned(),
+                ),
+            }
         }
         if samples.is_empty() && missing.is_empty() {
             missing.push("it fits no scope that is on both sides".to_owned());
@@ -155,9 +161,7 @@ impl Rule {
                     ));
                 }
                 (None, Evidence::TooShort) => missing.push(format!("{scope} is too short to time")),
-                (None, _) => {
-                    missing.push(format!("{} of {scope} needs two runs a side", change.metric))
-                }
+                (None, _) => missing.push(format!("{} of {scope} needs more runs", change.metric)),
                 _ => {}
             }
         }

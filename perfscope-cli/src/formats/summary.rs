@@ -176,7 +176,7 @@ fn add_timeline(
     let mut notes = Vec::new();
     if !timeline.cpus.is_empty() {
         notes.push(
-            "`machine` figures are machine-wide: they count every program on every CPU.".to_owned(),
+            "`machine` figures are machine-wide: they count every program on every CPU, and by default the kernel too. The notes below are about the scopes' events.".to_owned(),
         );
     }
     notes.push("`perfscope report --format html` or `csv` on the saved profiles has each scope, thread and CPU.".into());

@@ -4,11 +4,13 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use perfscope::__private::profile::INTERVALS_SUFFIX;
+use perfscope::__private::profile::{INTERVALS_SUFFIX, Run, intervals_beside};
+use serde::Deserialize;
 use tempfile::TempDir;
 
 use crate::exit::Error;
 use crate::output::tell;
+use crate::per_cpu;
 use crate::saved::{self, Choice, FAILED_RUNS, Runs};
 
 pub struct Folder {
@@ -43,7 +45,26 @@ impl Folder {
         Ok(folder)
     }
 
-    pub(super) fn new_files(&mut self) -> Result<Vec<PathBuf>, Error> {
+    /// What run `id` has saved. The program, and other runs, may write to this folder too.
+    pub(super) fn files_of(&mut self, id: &str) -> Result<Vec<PathBuf>, Error> {
+        #[derive(Deserialize)]
+        struct Saved {
+            run: Run,
+        }
+        let is_of_run = |path: &PathBuf| {
+            let read =
+                || serde_json::from_reader(io::BufReader::new(fs::File::open(path).ok()?)).ok();
+            is_profile(path) && read().is_some_and(|saved: Saved| saved.run.id == id)
+        };
+        let mut files: Vec<PathBuf> = self.new_files()?.into_iter().filter(is_of_run).collect();
+        let mut series: Vec<PathBuf> =
+            files.iter().map(|profile| intervals_beside(profile)).collect();
+        series.push(per_cpu::file_in(&self.path, id));
+        files.extend(series.into_iter().filter(|path| path.is_file()));
+        Ok(files)
+    }
+
+    fn new_files(&mut self) -> Result<Vec<PathBuf>, Error> {
         let entries = fs::read_dir(&self.path).and_then(Iterator::collect::<io::Result<Vec<_>>>);
         let paths = entries
             .map_err(|error| Error::in_file(&self.path, error))?

@@ -104,6 +104,11 @@ impl<'a> Launcher<'a> {
     pub fn new(options: &'a Options, launches: u64) -> Result<Self, Error> {
         options.events.as_deref().map_or(Ok(()), check_events)?;
         system::watch_for_interruption()?;
+        if system::has_lost_variables() {
+            tell(
+                "this command has a capability, so any LD_PRELOAD, LD_LIBRARY_PATH or TMPDIR does not reach the program; give them as `env NAME=VALUE PROGRAM`",
+            );
+        }
         let progress =
             if options.show_output { ProgressBar::hidden() } else { ProgressBar::new(launches) };
         if let Ok(style) =
@@ -153,8 +158,8 @@ impl<'a> Launcher<'a> {
             Ok(()) if status.success() => Ok(()),
             Ok(()) => Err(self.failed(program, status, &output)),
         };
-        let Some(Recording { folder, .. }) = recording else { return ended.map(|()| usage) };
-        let files = folder.new_files()?;
+        let Some(Recording { folder, id, .. }) = recording else { return ended.map(|()| usage) };
+        let files = folder.files_of(&id)?;
         ended.inspect_err(|_| self.progress.suspend(|| folder.set_aside(&files)))?;
         self.pass_on_complaints(&output);
         if !folder.keep(files) {

@@ -24,3 +24,7 @@ pub fn wait_for(command: &mut Command, _: Duration) -> io::Result<(ExitStatus, b
 pub fn cpu_of_children() -> Option<Duration> {
     None
 }
+
+pub fn has_lost_variables() -> bool {
+    false
+}

@@ -2,7 +2,7 @@
 //! waited for, and a signal to us ends them first and lets them report.
 
 use std::io;
-use std::os::unix::process::CommandExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitStatus};
 use std::sync::atomic::{AtomicI32, Ordering::SeqCst};
 use std::time::{Duration, Instant};
@@ -14,10 +14,14 @@ pub const SHELL: [&str; 2] = ["/bin/sh", "-c"];
 static CAUGHT: AtomicI32 = AtomicI32::new(0);
 static GROUP: AtomicI32 = AtomicI32::new(0);
 
+/// A process that is stopped is woken, so that it acts on the signal.
 fn pass_on(signal: i32) {
     if let group @ 1.. = GROUP.load(SeqCst) {
         // SAFETY: `kill` touches no memory, and is async-signal-safe.
-        unsafe { libc::kill(-group, signal) };
+        unsafe {
+            libc::kill(-group, signal);
+            libc::kill(-group, libc::SIGCONT);
+        }
     }
 }
 
@@ -62,13 +66,12 @@ pub fn interruption() -> Outcome {
 
 /// Gives the command's status, and whether all its processes had ended within `patience` of it.
 pub fn wait_for(command: &mut Command, patience: Duration) -> io::Result<(ExitStatus, bool)> {
-    let mut child = command.process_group(0).spawn()?;
-    let group = child.id() as i32;
+    let group = command.process_group(0).spawn()?.id() as i32;
     GROUP.store(group, SeqCst);
     if let signal @ 1.. = CAUGHT.load(SeqCst) {
         pass_on(signal);
     }
-    let status = child.wait()?;
+    let status = wait_for_leader(group)?;
     let deadline = Instant::now() + patience;
     let has_ended = loop {
         // SAFETY: a null status is allowed.
@@ -81,6 +84,36 @@ pub fn wait_for(command: &mut Command, patience: Duration) -> io::Result<(ExitSt
     };
     GROUP.store(0, SeqCst);
     Ok((status, has_ended))
+}
+
+/// Its group does not own the terminal, so asking for that would leave it stopped for good.
+fn wait_for_leader(pid: i32) -> io::Result<ExitStatus> {
+    loop {
+        let mut raw = 0;
+        // SAFETY: `raw` is writable. Our handlers restart the call.
+        if unsafe { libc::waitpid(pid, &mut raw, libc::WUNTRACED) } < 0 {
+            return Err(io::Error::last_os_error());
+        }
+        match ExitStatus::from_raw(raw).stopped_signal() {
+            None => return Ok(ExitStatus::from_raw(raw)),
+            Some(libc::SIGTTIN | libc::SIGTTOU) => {
+                pass_on(libc::SIGTERM);
+                return Err(io::Error::other(
+                    "it needs the terminal, as for a password, and cannot have it",
+                ));
+            }
+            Some(_) => {}
+        }
+    }
+}
+
+/// Whether the system has taken variables such as `LD_PRELOAD` out of our environment.
+pub fn has_lost_variables() -> bool {
+    #[cfg(target_os = "linux")]
+    // SAFETY: it only looks up a number.
+    return unsafe { libc::getauxval(libc::AT_SECURE) } != 0;
+    #[cfg(not(target_os = "linux"))]
+    false
 }
 
 /// Of all children that have ended.

@@ -73,7 +73,11 @@ impl Count {
 pub fn file_beside(path: &Path, id: &str) -> Option<PathBuf> {
     // Only our own ids have such a file, and a user's may hold anything.
     let is_ours = !id.is_empty() && id.bytes().all(|byte| byte.is_ascii_hexdigit());
-    is_ours.then(|| path.with_file_name(format!("{id}.cpus.jsonl")))
+    is_ours.then(|| file_in(path.parent().unwrap_or(path), id))
+}
+
+pub fn file_in(folder: &Path, id: &str) -> PathBuf {
+    folder.join(format!("{id}.cpus.jsonl"))
 }
 
 struct Open {

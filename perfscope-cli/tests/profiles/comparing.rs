@@ -78,7 +78,7 @@ fn rules_set_the_exit_status() {
         &diff(1, &["allocs>0% in steady", "allocs>49% in parse"]).stderr,
         "app::parse went from 2.00 to 3.00",
     );
-    assert_says(&diff(2, &["time>900% in parse"]).stderr, "needs two runs");
+    assert_says(&diff(2, &["time>900% in parse"]).stderr, "needs more runs");
     assert_says(&diff(2, &["instructions>2% in parse"]).stderr, "was not counted");
     assert_says(&diff(2, &["allocs>900% in prase"]).stderr, "the nearest is `app::parse");
     assert_says(&diff(2, &["allocs"]).stderr, "there is no `>`");

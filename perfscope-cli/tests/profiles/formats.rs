@@ -7,6 +7,7 @@ use perfscope::__private::report::text::printable;
 use perfscope_tests::profile::Data;
 use perfscope_tests::{Named, Outcome, named};
 use pulldown_cmark::{Event, Options, Parser, Tag};
+use serde_json::json;
 
 use crate::workloads::NAMES;
 use crate::{exits, merged, perfscope, saved_in, text, this, workload};
@@ -15,6 +16,7 @@ pub fn tests() -> Vec<Named> {
     named![
         csv_has_the_jsons_totals_and_intervals_that_add_up,
         inferno_gets_the_jsons_totals,
+        per_cpu_rates_come_from_sums_and_shared_pmus_are_labelled,
         awkward_names_stay_text_in_csv,
         awkward_names_stay_single_frames,
         awkward_names_stay_text_in_markdown,
@@ -60,6 +62,43 @@ fn csv_has_the_jsons_totals_and_intervals_that_add_up() {
         .filter(|row| row["scope"] == "outer" && row["metric"] == "time")
         .map(|row| &*row["kind"]);
     assert_eq!(kinds.collect::<Vec<_>>(), ["total", "run", "run", "run"]);
+}
+
+/// No machine that tests run on counts these, so the counts are made up.
+fn per_cpu_rates_come_from_sums_and_shared_pmus_are_labelled() {
+    let child =
+        workload("phases 20").env("PERFSCOPE_INTERVAL", "1h").env("PERFSCOPE_RUN", "abc123");
+    let outcome = child.run().succeeded();
+    let rate = |name: &str, part: &str, whole: &str| {
+        let [part, whole] = [part, whole].map(|metric| json!([{"metric": metric, "factor": 1.0}]));
+        json!({"name": name, "numerator": part, "denominator": whole, "unit": "percent"})
+    };
+    let count = |event: &str, cpu: u32, count: f64| json!({"event": event, "cpu": cpu, "count": count, "coverage": 1.0});
+    let line = json!({
+        "start_ns": 0, "end_ns": outcome.profile().run.elapsed_ns, "started_unix_ms": outcome.profile().run.started_unix_ms,
+        "ratios": [rate("backend-bound", "stalls", "cycles"), rate("miss-rate", "misses", "cycles")],
+        "counts": [
+            count("cycles", 0, 900.0), count("stalls", 0, 90.0), count("misses", 0, 9.0),
+            count("cycles", 1, 100.0), count("stalls", 1, 80.0),
+            {"event": "misses", "cpu": 1, "count": null, "coverage": 0.0},
+            {"event": "l3", "cpu": 0, "shared": "amd_l3", "count": 5.0, "coverage": 0.5},
+        ],
+    });
+    std::fs::write(outcome.folder().join("profiles/abc123.cpus.jsonl"), format!("{line}\n"))
+        .unwrap();
+    let summary = report(&saved_in(&outcome), &["--format", "md"]).stdout;
+    assert!(
+        summary.contains("machine backend-bound |\n") && summary.contains(" 17% |\n"),
+        "{summary}"
+    );
+    assert!(!summary.contains("machine miss"), "one CPU lacks it\n{summary}");
+    let rows = csv_rows(&saved_in(&outcome));
+    let cells = |metric: &str, at: usize| {
+        let row = rows.iter().filter(|row| row["metric"] == metric).nth(at).unwrap();
+        [&*row["cpu"], &row["total"]]
+    };
+    assert_eq!(cells("l3", 0), ["amd_l3 at CPU 0 (machine-wide)", "5"]);
+    assert_eq!(cells("misses", 1), ["CPU 1", ""]);
 }
 
 /// The title and the samples of each frame that inferno draws.

@@ -16,6 +16,8 @@ pub fn tests() -> Vec<Named> {
         overhead_comes_from_interleaved_runs_with_recording_off,
         a_failing_command_stops_it_and_is_shown,
         mistakes_are_caught_before_the_runs,
+        the_programs_own_files_are_left_alone,
+        a_program_that_wants_the_terminal_is_ended,
         a_signal_ends_a_service_and_its_profile_is_shown,
         a_signal_reaches_a_program_behind_a_shell,
         a_process_that_outlives_the_command_is_part_of_its_run,
@@ -74,6 +76,23 @@ fn a_failing_command_stops_it_and_is_shown() {
     assert_says(&outcome.stderr, "failed with exit status: 7");
     assert_eq!(files_in(outcome.folder().join("profiles/failed-runs"), ".json").len(), 1);
     exits(2, perfscope(["report", &saved_in(&outcome)]));
+}
+
+fn the_programs_own_files_are_left_alone() {
+    for (status, workload) in [(0, "allocates 1"), (2, "fails")] {
+        let command = format!("echo 1 > results.json; {}", crate::line(workload));
+        let outcome = exits(
+            status,
+            perfscope(["run", "-r", "1", "-w", "0", "-o", ".", "--", "sh", "-c", &command]),
+        );
+        assert!(outcome.folder().join("results.json").exists(), "{outcome}");
+    }
+}
+
+/// The signal is what a terminal sends to a background group that reads it.
+fn a_program_that_wants_the_terminal_is_ended() {
+    let outcome = exits(2, perfscope(["run", "--", "sh", "-c", "kill -TTIN 0; sleep 600"]));
+    assert_says(&outcome.stderr, "it needs the terminal");
 }
 
 fn mistakes_are_caught_before_the_runs() {

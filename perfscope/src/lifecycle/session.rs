@@ -23,6 +23,9 @@ use crate::sync::{Lock, fork_gate};
 static SESSION: AtomicPtr<Session> = AtomicPtr::new(ptr::null_mut());
 static IS_FORKED: AtomicBool = AtomicBool::new(false);
 
+/// The thread that saves intervals looks this often whether it should end.
+const LONGEST_SLEEP: Duration = Duration::from_millis(500);
+
 thread_local! {
     static HAS_RETIRED: Cell<bool> = const { Cell::new(false) };
 }
@@ -39,6 +42,7 @@ pub(super) struct Session {
     /// The CPU time that saving intervals has taken.
     saving_ns: AtomicU64,
     ended_threads_migrations: AtomicU64,
+    has_lost_first_thread: AtomicBool,
     report_begun: AtomicBool,
     report_done: AtomicBool,
 }
@@ -84,7 +88,14 @@ impl Seat {
         }
         let _inside = Inside::enter();
         HAS_RETIRED.set(true);
-        let migrations = usage::Thread::current().id().and_then(machine::migrations_of);
+        let tid = usage::Thread::current().id();
+        // The first thread ends without `exit`, as in a forked child that returns. The process now
+        // ends with its last thread, which must not be an idle one of ours.
+        if cfg!(target_os = "linux") && tid == Some(self.session.pid.into()) {
+            self.session.has_lost_first_thread.store(true, Relaxed);
+            signals::stop_watching();
+        }
+        let migrations = tid.and_then(machine::migrations_of);
         self.session.ended_threads_migrations.fetch_add(migrations.unwrap_or(0), Relaxed);
         let seat = *self;
         seat.member.retire();
@@ -201,7 +212,14 @@ fn save_intervals() {
     let mut told = 0;
     loop {
         let into_interval = session.origin.lock().at.elapsed().as_nanos() % length.as_nanos();
-        std::thread::sleep(length - Duration::from_nanos(into_interval as u64));
+        let left = length - Duration::from_nanos(into_interval as u64);
+        std::thread::sleep(left.min(LONGEST_SLEEP));
+        if session.has_lost_first_thread.load(Relaxed) {
+            return;
+        }
+        if left > LONGEST_SLEEP {
+            continue;
+        }
         let mut saver = saver.lock();
         if session.report_begun.load(Acquire) {
             return;
@@ -264,6 +282,7 @@ impl Session {
             saver: setup.settings.out.clone().map(|out| Lock::new(Saver::new(out, has_series))),
             saving_ns: AtomicU64::new(0),
             ended_threads_migrations: AtomicU64::new(0),
+            has_lost_first_thread: AtomicBool::new(false),
             report_begun: AtomicBool::new(false),
             report_done: AtomicBool::new(false),
         }));

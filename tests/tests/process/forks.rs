@@ -12,7 +12,14 @@ use perfscope_tests::{Child, Named, Outcome, assert_within, named};
 use crate::host::{self, touch_fresh_pages, work};
 
 pub fn scenarios() -> Vec<Named> {
-    named![forks_in_scope, forks_under_load, forks_and_execs, forks_idle_child, terminates_child]
+    named![
+        forks_in_scope,
+        forks_under_load,
+        forks_and_execs,
+        forks_idle_child,
+        terminates_child,
+        forks_on_a_worker
+    ]
 }
 
 pub fn tests() -> Vec<Named> {
@@ -22,6 +29,7 @@ pub fn tests() -> Vec<Named> {
         a_child_that_execs_reports_nothing,
         a_child_that_records_nothing_repeats_nothing,
         a_signal_to_the_child_ends_only_the_child,
+        a_child_ends_with_its_only_thread,
     ]
 }
 
@@ -182,4 +190,23 @@ fn a_signal_to_the_child_ends_only_the_child() {
     assert_eq!((calls(parent, "work"), &*parent.run.ended_by), (2, "exit"));
     let sum = |name| children.iter().map(|child| calls(child, name)).sum::<u64>();
     assert_eq!((sum("work"), sum("in the child")), (0, 1), "{outcome}");
+}
+
+fn forks_on_a_worker() {
+    println!("parent={}", process::id());
+    work();
+    let forks = || match fork() {
+        Some(child) => assert!(wait(child).success()),
+        None => work(),
+    };
+    thread::spawn(forks).join().unwrap();
+}
+
+fn a_child_ends_with_its_only_thread() {
+    let child = Child::scenario("forks_on_a_worker").env("PERFSCOPE_INTERVAL", "1h");
+    let outcome = child.profiled().run().succeeded();
+    assert_eq!(
+        family(&outcome).1.iter().map(|child| calls(child, "work")).collect::<Vec<_>>(),
+        [1]
+    );
 }

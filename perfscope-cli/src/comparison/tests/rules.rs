@@ -94,3 +94,12 @@ fn unequal_items_are_judged_per_item() {
     assert_eq!(status([with_items(4.0, 2000), with_items(4.0, 1000)], "allocs>0%"), Broken);
     assert_eq!(status([with_items(4.0, 1000), with_items(8.0, 2000)], "allocs/item>0%"), Passed);
 }
+
+#[test]
+fn a_few_switches_that_repeat_twice_may_be_chance() {
+    let sides = |count| [0.0, 0.001].map(|switches| runs(count, &[("context-switches", switches)]));
+    assert_eq!(
+        [2, 6].map(|count| status(sides(count), "context-switches>5%")),
+        [NotJudged, Broken]
+    );
+}

@@ -141,7 +141,8 @@ fn a_new_scope_cannot_hide_a_slowdown() {
         run.scopes[0].calls *= 2;
         run.scopes[0].metrics.get_mut("time").unwrap().total *= 2;
     });
-    assert_eq!(compare(runs(6, &[("time", 300.0)]), on_more_input, &[]).verdict, Verdict::Unknown);
+    let comparison = compare(runs(6, &[("time", 300.0)]), on_more_input, &["time>5%"]);
+    assert!(comparison.verdict == Verdict::Unknown && comparison.gate().is_err());
 }
 
 #[test]

@@ -64,6 +64,6 @@ function comparisonSections(comparison, sides, onSelect) {
       diagnosis && html("div", { class: "note lead" }, html("p", {}, html("b", {}, "Hypothesis: "), diagnosis.hypothesis),
         html("p", { class: "soft" }, `Next, ${diagnosis.purpose}:`), html("code", {}, diagnosis.next)),
       list(comparison.rule_lines), holder,
-      html("p", { class: "soft" }, "The intervals hold together, over all the figures compared. “None over 5%” means that no change was found, and that one of 5% would have been, four times in five.")),
+      html("p", { class: "soft" }, "The intervals hold together, over all the figures compared. “None over N%” means that no change was found, and that one of N% would have been, four times in five.")),
   ];
 }

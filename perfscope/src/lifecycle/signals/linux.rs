@@ -67,12 +67,12 @@ pub fn watch() {
     // SAFETY: no thread of this process uses it yet, and the handler waits for `WATCHED`.
     unsafe { libc::sem_init(WAKE.get(), 0, 0) };
     let watchdog = || {
-        let signal = wait_for_signal();
+        let Some(signal) = wait_for_signal() else { return };
         std::thread::sleep(DEADLINE);
         die_of(signal)
     };
     let reporter = || {
-        let signal = wait_for_signal();
+        let Some(signal) = wait_for_signal() else { return };
         _ = std::panic::catch_unwind(|| {
             report_once(if signal == libc::SIGINT { "SIGINT" } else { "SIGTERM" })
         });
@@ -84,10 +84,23 @@ pub fn watch() {
     }
 }
 
-fn wait_for_signal() -> c_int {
+/// Ends the two threads. A signal then kills at once, as it would without us.
+pub fn stop_watching() {
+    if CAUGHT.load(SeqCst) == 0 && WATCHED.swap(0, SeqCst) == std::process::id() {
+        wake_threads();
+    }
+}
+
+fn wake_threads() {
+    // SAFETY: `watch` has initialised it, and posting is async-signal-safe.
+    (0..2).for_each(|_| _ = unsafe { libc::sem_post(WAKE.get()) });
+}
+
+/// `None` after [`stop_watching`].
+fn wait_for_signal() -> Option<c_int> {
     // SAFETY: `watch` has initialised it.
     while unsafe { libc::sem_wait(WAKE.get()) } != 0 {}
-    CAUGHT.load(SeqCst)
+    Some(CAUGHT.load(SeqCst)).filter(|&signal| signal != 0)
 }
 
 extern "C" fn on_signal(signal: c_int) {
@@ -98,8 +111,7 @@ extern "C" fn on_signal(signal: c_int) {
             die_of(signal);
         }
         if CAUGHT.compare_exchange(0, signal, SeqCst, SeqCst).is_ok() {
-            // SAFETY: `watch` has initialised it, and posting is async-signal-safe.
-            (0..2).for_each(|_| _ = unsafe { libc::sem_post(WAKE.get()) });
+            wake_threads();
             if !Inside::now() {
                 std::thread::sleep(HOLD);
             }

@@ -7,3 +7,5 @@ pub const DEADLINE: Duration = Duration::from_secs(2);
 pub fn watch() {}
 
 pub fn wait_if_dying() {}
+
+pub fn stop_watching() {}
