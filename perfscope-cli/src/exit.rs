@@ -18,6 +18,7 @@ pub enum Error {
     /// Status 2. Only for stdout: an error in a file should be `BadInput`, with the path.
     Output(io::Error),
     /// Status 128 and this signal's number, as a shell would give.
+    #[cfg_attr(not(unix), expect(dead_code))]
     Interrupted(u8),
 }
 

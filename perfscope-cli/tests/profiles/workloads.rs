@@ -50,7 +50,8 @@ fn outer(allocations: u32) {
 }
 
 #[perfscope(name = "app::parse", by = T)]
-fn parse<T>(allocations: u32) {
+fn parse<T: Default>(allocations: u32) {
+    black_box(T::default());
     spin(500);
     (0..allocations).for_each(|_| drop(black_box(Box::new([0_u8; 100]))));
     steady();
