@@ -130,8 +130,8 @@ fn add_overhead(document: &mut Document, usages: &Usages, subtracted_ns: u64) {
         ));
         if name == "CPU time" {
             lines.push(format!(
-                "Of that, the profile knows of and subtracts {}. The rest is start-up, saving, and how \
-                 timing disturbs the code around it.",
+                "The profile's own estimate, which it subtracts, is {}. That leaves out start-up, \
+                 saving, and how timing disturbs the code around it.",
                 percent(subtracted_ns as f64 / found.before)
             ));
         }
