@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::exit::Error;
 use crate::per_cpu::CpuInterval;
-use crate::saved::{Run, series};
+use crate::saved::{Run, costliest, series};
 
 const MOST_THREADS: usize = 32;
 const CALLS_FOR_EACH_OPEN: f64 = 5.0;
@@ -67,12 +67,8 @@ impl Timeline {
             return Ok(None);
         }
         let empty = vec![Cell::default(); timeline.edges.len() - 1];
-        let mut scopes: Vec<&ScopeRecord> = run.profile.whole_scopes().collect();
-        scopes.sort_by_key(|scope| {
-            std::cmp::Reverse(scope.metrics.get(metric::TIME).map(|time| time.own))
-        });
-        timeline.scopes =
-            scopes.iter().take(most_scopes).map(|s| (s.name.clone(), empty.clone())).collect();
+        let scopes = costliest(&run.profile, most_scopes);
+        timeline.scopes = scopes.iter().map(|scope| (scope.name.clone(), empty.clone())).collect();
         let mut threads: BTreeMap<String, Vec<Cell>> = BTreeMap::new();
         for path in &run.series {
             series::intervals(path, &run.profile.run, |span, interval| {

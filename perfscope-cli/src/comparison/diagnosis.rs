@@ -4,7 +4,7 @@ use perfscope::__private::profile::{Data, metric};
 use perfscope::__private::report::format::duration;
 use serde::Serialize;
 
-use super::change::{Change, Direction, Per, signed, weightiest};
+use super::change::{Change, Direction, Per, signed};
 use super::{Comparison, Side, Verdict};
 use crate::launch::quote;
 
@@ -211,14 +211,7 @@ impl Diagnosis {
             Verdict::Faster => comparison.main_change(Direction::Lower),
             Verdict::NoChange | Verdict::Unknown => None,
         };
-        let of_count = |name| {
-            weightiest(comparison.changes.iter().filter(|c| c.metric == name && c.has_moved()))
-        };
-        let lead = time.or_else(|| {
-            [metric::INSTRUCTIONS, metric::ALLOCS, metric::ALLOC_BYTES]
-                .into_iter()
-                .find_map(of_count)
-        })?;
+        let lead = time.or_else(|| comparison.main_count())?;
         let case = Case {
             changes: comparison
                 .changes

@@ -6,7 +6,7 @@ use perfscope::__private::profile::metric;
 use perfscope::__private::report::format::{counted, integer, range};
 use perfscope::__private::report::table::Label;
 
-use super::change::{Change, Direction, Evidence, Per, signed, weightiest};
+use super::change::{Change, Direction, Evidence, Per, signed};
 use super::gate::Ruling;
 use super::{Comparison, Described, Verdict};
 use crate::document::{Block, Document, table};
@@ -64,15 +64,7 @@ impl Comparison {
             });
             format!("B is {verdict}: {main}{}.", against.unwrap_or_default())
         };
-        let counts = [metric::INSTRUCTIONS, metric::ALLOCS, metric::ALLOC_BYTES]
-            .into_iter()
-            .find_map(|name| {
-                weightiest(
-                    self.changes
-                        .iter()
-                        .filter(|change| change.metric == name && change.has_moved()),
-                )
-            });
+        let counts = self.main_count();
         let counts =
             counts.map(|change| format!(" But {}.", self.in_words(change))).unwrap_or_default();
         match self.verdict {

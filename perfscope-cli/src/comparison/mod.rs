@@ -179,6 +179,15 @@ impl Comparison {
         change::weightiest(found()).or_else(|| found().next())
     }
 
+    /// The change of instructions, or else of allocations, that matters most.
+    fn main_count(&self) -> Option<&Change> {
+        [metric::INSTRUCTIONS, metric::ALLOCS, metric::ALLOC_BYTES].into_iter().find_map(|name| {
+            change::weightiest(
+                self.changes.iter().filter(|change| change.metric == name && change.has_moved()),
+            )
+        })
+    }
+
     /// Whether some time is in no judged figure: neither its scope's nor the whole run's.
     fn may_hide_a_change(&self) -> bool {
         let is_judged = |change: &Change| change.direction != Direction::Unknown;

@@ -12,7 +12,7 @@ use perfscope::__private::report::{NO_SCOPES, Summary, Table};
 use super::{in_reading_order, metrics_of};
 use crate::document::{Block, Document};
 use crate::exit::Error;
-use crate::saved::{Run, Runs, Spread};
+use crate::saved::{Run, Runs, Spread, costliest};
 use crate::timeline::{CALLS, Cell, Timeline};
 
 const MOST_SPREAD_ROWS: usize = 20;
@@ -80,11 +80,7 @@ pub fn repeats(runs: &Runs) -> Option<String> {
 }
 
 fn spread_table(runs: &Runs, median: &Data, names: &ShortNames) -> Block {
-    let mut scopes: Vec<_> = median.whole_scopes().collect();
-    scopes.sort_by_key(|scope| {
-        std::cmp::Reverse(scope.metrics.get(metric::TIME).map(|time| time.own))
-    });
-    scopes.truncate(MOST_SPREAD_ROWS);
+    let scopes = costliest(median, MOST_SPREAD_ROWS);
     let spreads = runs.spreads();
     let column = |name: &str| {
         let cells = scopes.iter().map(|scope| {

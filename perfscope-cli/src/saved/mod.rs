@@ -9,7 +9,7 @@ use std::path::PathBuf;
 
 pub use files::{FAILED_RUNS, find};
 pub use median::{Spread, metric_names};
-use perfscope::__private::profile::{Data, Program};
+use perfscope::__private::profile::{Data, Program, ScopeRecord, metric};
 use perfscope::__private::report::format::counted;
 
 use crate::exit::Error;
@@ -86,6 +86,16 @@ impl Runs {
     pub fn len(&self) -> usize {
         self.0.len()
     }
+}
+
+/// Up to `most` whole scopes, by falling self time.
+pub fn costliest(profile: &Data, most: usize) -> Vec<&ScopeRecord> {
+    let mut scopes: Vec<_> = profile.whole_scopes().collect();
+    scopes.sort_by_key(|scope| {
+        std::cmp::Reverse(scope.metrics.get(metric::TIME).map(|time| time.own))
+    });
+    scopes.truncate(most);
+    scopes
 }
 
 /// The distinct texts, or the first few of them.
