@@ -1,4 +1,4 @@
-//! The same branches over `sorted` bytes, or over `random` ones. See `docs/experiments.md`.
+//! The same branches over `sorted` bytes, or over `random` ones.
 
 use std::hint::black_box;
 

@@ -1,4 +1,4 @@
-//! The same multiplications as `one` dependency chain, or as `eight`. See `docs/experiments.md`.
+//! The same multiplications as `one` dependency chain, or as `eight`.
 
 use std::hint::black_box;
 

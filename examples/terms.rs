@@ -1,4 +1,4 @@
-//! Three ways to build a constraint's linear combinations. See `docs/experiments.md`.
+//! Three ways to build a constraint's linear combinations.
 //!
 //! - `vec`: in place, with the terms in a `Vec`.
 //! - `smallvec`: in place, with up to four terms on the stack.

@@ -1,5 +1,6 @@
 //! The code inside the measured function.
 
+use std::collections::HashMap;
 use std::hint::black_box;
 
 pub trait Body {
@@ -60,9 +61,32 @@ impl Body for CacheMiss {
     }
 }
 
+/// One lookup in a hash map far larger than the caches. No key depends on an earlier value.
+pub struct Lookup {
+    map: HashMap<u64, u64>,
+    state: u64,
+    sum: u64,
+}
+
+impl Lookup {
+    const KEYS: u64 = 1 << 22;
+}
+
+impl Body for Lookup {
+    fn new() -> Self {
+        Self { map: (0..Self::KEYS).map(|key| (key, key)).collect(), state: 1, sum: 0 }
+    }
+
+    #[inline(always)]
+    fn run(&mut self) {
+        self.state = scramble(self.state);
+        self.sum ^= self.map[&(self.state % Self::KEYS)];
+    }
+}
+
 /// One step of xorshift64.
 #[inline(always)]
-fn scramble(mut x: u64) -> u64 {
+pub fn scramble(mut x: u64) -> u64 {
     x ^= x << 13;
     x ^= x >> 7;
     x ^ (x << 17)

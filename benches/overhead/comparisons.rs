@@ -1,7 +1,7 @@
 //! Which rows are compared, and the targets.
 
 use Operator::{Minus, Over};
-use Target::{AtLeast, AtMost};
+use Target::{AtLeast, AtMost, Within};
 
 pub struct Comparison {
     pub row: &'static str,
@@ -20,6 +20,7 @@ pub enum Operator {
 pub enum Target {
     AtMost(f64),
     AtLeast(f64),
+    Within(f64, f64),
 }
 
 impl Target {
@@ -27,6 +28,7 @@ impl Target {
         match self {
             AtMost(limit) => value <= limit,
             AtLeast(limit) => value >= limit,
+            Within(low, high) => (low..=high).contains(&value),
         }
     }
 }
@@ -42,26 +44,40 @@ const fn compare(
 
 pub const ALL: &[Comparison] = &[
     compare("empty/off", Minus, "empty/bare", Some(AtMost(1.0))),
-    compare("empty/default", Over, "empty/clock-pair", Some(AtMost(1.5))),
-    compare("two-threads/default", Over, "two-threads/clock-pair", Some(AtMost(1.5))),
-    compare("empty/nested", Over, "empty/clock-pair", Some(AtMost(1.75))),
-    compare("empty/siblings", Over, "empty/clock-pair", Some(AtMost(1.75))),
-    compare("empty/sample-4096", Over, "empty/clock-pair", Some(AtMost(0.35))),
+    compare("empty/default", Over, "empty/clock-pair", Some(AtMost(0.35))),
+    compare("two-threads/default", Over, "two-threads/clock-pair", Some(AtMost(0.35))),
+    compare("empty/nested", Over, "empty/clock-pair", Some(AtMost(0.45))),
+    compare("empty/siblings", Over, "empty/clock-pair", Some(AtMost(0.45))),
+    compare("empty/sample-time", Over, "empty/clock-pair", None),
     compare("empty/sample-all", Over, "empty/group-read-pair", None),
     compare("empty/group-read-pair", Over, "empty/default", Some(AtLeast(50.0))),
     compare("empty/hotpath", Over, "empty/default", Some(AtLeast(5.0))),
     compare("empty/puffin", Over, "empty/default", None),
     compare("empty/coarse-prof", Over, "empty/default", None),
     compare("empty/tracing-timing", Over, "empty/default", None),
+    compare("empty/layer", Over, "empty/tracing-timing", Some(AtMost(0.5))),
+    compare("empty/layer", Minus, "empty/tracing-registry", None),
+    compare("empty/parent-enter", Over, "empty/default", Some(AtMost(1.5))),
+    compare("empty/label", Over, "empty/default", None),
     compare("empty/tracing-disabled", Minus, "empty/bare", None),
     compare("compute/default", Over, "compute/bare", None),
     compare("cache-miss/clock-pair", Over, "cache-miss/bare", None),
     compare("cache-miss/default", Over, "cache-miss/bare", None),
-    compare("cache-miss/sample-4096", Over, "cache-miss/bare", None),
     compare("cache-miss/hotpath", Over, "cache-miss/bare", None),
-    compare("synthesis/default", Over, "synthesis/off", Some(AtMost(1.05))),
+    compare("lookup/default", Over, "lookup/bare", Some(AtMost(1.15))),
+    compare("lookup/reported", Over, "lookup/bare", Some(Within(0.75, 1.25))),
+    compare("synthesis/default", Over, "synthesis/off", Some(AtMost(1.02))),
+    compare("empty/lines", Over, "empty/default", None),
+    compare("synthesis/lines", Over, "synthesis/default", Some(AtMost(1.03))),
+    compare("thread-switches/lines", Over, "thread-switches/default", None),
+    compare("thread-switches/lines", Minus, "thread-switches/default", None),
+    compare("idle-service/default", Over, "idle-service/off", Some(AtMost(1.05))),
+    compare("deep-nesting/default", Over, "deep-nesting/off", Some(AtMost(1.05))),
+    compare("parser/default", Minus, "parser/off", None),
+    compare("one-scope/default", Minus, "one-scope/off", Some(AtMost(2.0))),
     compare("memory/50M-calls", Minus, "memory/5M-calls", Some(AtMost(1.0))),
 ];
 
 /// Targets for a row by itself, in its own unit.
-pub const LIMITS: &[(&str, Target)] = &[("memory/1000-scopes-64-threads", AtMost(256.0))];
+pub const LIMITS: &[(&str, Target)] =
+    &[("memory/parser", AtMost(20.0)), ("memory/1000-scopes-64-threads", AtMost(256.0))];

@@ -8,7 +8,7 @@ use perf_event::events::{Event, Hardware, Software};
 use perf_event::{Builder, Counter, ReadFormat};
 
 use crate::bodies::Body;
-use crate::worker::Tool;
+use crate::tool::Tool;
 
 pub struct Bare;
 

@@ -13,22 +13,21 @@ mod comparisons;
 mod floors;
 #[cfg(feature = "peers")]
 mod peers;
+mod programs;
 mod report;
 mod rows;
 mod scopes;
 #[path = "../../tests/tests/host_counters/thousand_scopes.rs"]
 mod thousand_scopes;
+mod tool;
 mod worker;
 
-use std::collections::BTreeMap;
 use std::process::ExitCode;
 
+use report::Samples;
 use rows::Row;
 
 const DEFAULT_ROUNDS: usize = 21;
-
-/// Each row's samples, by round.
-type Samples = BTreeMap<&'static str, Vec<f64>>;
 
 struct Options {
     rounds: usize,

@@ -3,8 +3,11 @@
 use std::sync::Mutex;
 use std::time::Duration;
 
+use tracing_subscriber::layer::Identity;
+use tracing_subscriber::prelude::*;
+
 use crate::bodies::Body;
-use crate::worker::Tool;
+use crate::tool::Tool;
 
 pub struct Hotpath(Mutex<Option<hotpath::HotpathGuard>>);
 
@@ -90,5 +93,32 @@ impl<const TIMING: bool> Tool for Tracing<TIMING> {
     fn call(&self, body: &mut impl Body) {
         let _span = tracing::info_span!("call").entered();
         body.run();
+    }
+}
+
+/// The same span under tracing-subscriber's registry. With `LAYER` perfscope records it; without,
+/// nothing does.
+pub struct Registry<const LAYER: bool>;
+
+impl<const LAYER: bool> Tool for Registry<LAYER> {
+    fn start() -> Self {
+        let registry = tracing_subscriber::registry();
+        // With no layer at all, the registry would never free a span.
+        if LAYER {
+            registry.with(perfscope::layer()).init()
+        } else {
+            registry.with(Identity::new()).init()
+        }
+        Self
+    }
+
+    #[inline(never)]
+    fn call(&self, body: &mut impl Body) {
+        let _span = tracing::info_span!("call").entered();
+        body.run();
+    }
+
+    fn check(&self, scopes_entered: u64) {
+        crate::scopes::check_recorded(scopes_entered);
     }
 }

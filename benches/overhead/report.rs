@@ -1,8 +1,12 @@
 //! The figures, with their spread, against the targets.
 
-use crate::Samples;
+use std::collections::BTreeMap;
+
 use crate::comparisons::{self, Operator, Target};
 use crate::rows::Row;
+
+/// Each row's samples, by round.
+pub type Samples = BTreeMap<&'static str, Vec<f64>>;
 
 struct Spread {
     median: f64,
@@ -31,6 +35,7 @@ impl Spread {
         match target {
             Target::AtMost(limit) => format!("<= {limit}: {verdict}{doubt}"),
             Target::AtLeast(limit) => format!(">= {limit}: {verdict}{doubt}"),
+            Target::Within(low, high) => format!("{low} to {high}: {verdict}{doubt}"),
         }
     }
 }

@@ -3,10 +3,10 @@
 use perfscope::perfscope;
 
 use crate::bodies::Body;
-use crate::worker::Tool;
+use crate::tool::{Tool, cost_per_call};
 
 /// Guards against a row that is fast because it recorded nothing.
-fn check_recorded(scopes_entered: u64) {
+pub fn check_recorded(scopes_entered: u64) {
     let profile = serde_json::to_value(perfscope::snapshot()).unwrap();
     let scopes = profile["scopes"].as_array().unwrap().iter();
     let measured = scopes.filter(|scope| scope["name"] != "parent");
@@ -33,6 +33,14 @@ impl Tool for Leaf {
     }
 }
 
+/// The mean call of a [`Leaf`] around `B`, as the profile has it.
+pub fn reported_per_call<B: Body>() -> f64 {
+    cost_per_call::<Leaf, B, 1>();
+    let profile = perfscope::snapshot();
+    let scope = profile.scopes().next().unwrap();
+    profile.total(scope, "time").unwrap() as f64 / profile.calls(scope).unwrap() as f64
+}
+
 macro_rules! annotated {
     ($($name:ident => $inner:path),*) => {$(
         #[perfscope]
@@ -41,6 +49,45 @@ macro_rules! annotated {
             $inner(body);
         }
     )*};
+}
+
+/// Work under a parent that the thread is not in.
+pub struct Work(perfscope::Parent);
+
+impl Tool for Work {
+    fn start() -> Self {
+        let _scope = perfscope::scope!("parent");
+        Self(perfscope::current())
+    }
+
+    #[inline(never)]
+    fn call(&self, body: &mut impl Body) {
+        let _in = self.0.enter();
+        body.run();
+    }
+
+    fn check(&self, _: u64) {
+        let profile = serde_json::to_value(perfscope::snapshot()).unwrap();
+        assert_eq!(profile["scopes"][0]["parallel"], true);
+    }
+}
+
+pub struct Labelled;
+
+impl Tool for Labelled {
+    fn start() -> Self {
+        Self
+    }
+
+    #[inline(never)]
+    fn call(&self, body: &mut impl Body) {
+        let _scope = perfscope::scope!("parent", label = std::hint::black_box("/search"));
+        body.run();
+    }
+
+    fn check(&self, scopes_entered: u64) {
+        check_recorded(scopes_entered);
+    }
 }
 
 annotated!(depth_2 => depth_3, depth_3 => depth_4, depth_4 => Body::run);

@@ -2,6 +2,7 @@
 //! The experiments share a little of it too.
 
 mod circuit;
+pub mod groth16;
 mod prover;
 mod variant;
 
@@ -9,7 +10,7 @@ use bellpepper_core::{Circuit, SynthesisError};
 use perfscope::perfscope;
 use rayon::prelude::*;
 
-pub use circuit::Sha256Preimage;
+pub use circuit::{Cubes, Sha256Preimage};
 pub use prover::Prover;
 pub use variant::{Random, variant};
 

@@ -6,10 +6,10 @@ use ff::Field;
 use perfscope::perfscope;
 
 pub struct Prover {
-    inputs: Vec<Scalar>,
-    aux: Vec<Scalar>,
+    pub(crate) inputs: Vec<Scalar>,
+    pub(crate) aux: Vec<Scalar>,
     /// The values of `a`, `b` and `c` in each constraint `a * b = c`.
-    rows: Vec<[Scalar; 3]>,
+    pub(crate) rows: Vec<[Scalar; 3]>,
 }
 
 impl Default for Prover {

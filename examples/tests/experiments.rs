@@ -4,6 +4,8 @@
 mod branches;
 #[path = "../chains.rs"]
 mod chains;
+#[path = "../layout.rs"]
+mod layout;
 #[path = "../terms.rs"]
 mod terms;
 
@@ -35,9 +37,10 @@ fn terms_differ_in_their_allocations() {
     assert!(small == 0.0 && vec > 0.0 && temporaries > vec, "{vec} {small} {temporaries}");
 }
 
-fn chains_and_branches_do_equal_work() {
+fn the_other_experiments_do_equal_work() {
     doing_equal_work("chains::main", "product", ["one", "eight"]);
     doing_equal_work("branches::main", "sum_of_large", ["sorted", "random"]);
+    doing_equal_work("layout::main", "sum_of_line", ["rows", "columns"]);
 }
 
 fn an_unknown_variant_gets_the_choices() {
@@ -46,10 +49,10 @@ fn an_unknown_variant_gets_the_choices() {
 }
 
 fn main() -> ExitCode {
-    Suite::new(named![terms::main, chains::main, branches::main])
+    Suite::new(named![terms::main, chains::main, branches::main, layout::main])
         .tests(named![
             terms_differ_in_their_allocations,
-            chains_and_branches_do_equal_work,
+            the_other_experiments_do_equal_work,
             an_unknown_variant_gets_the_choices,
         ])
         .run()

@@ -14,9 +14,9 @@ fn synthesis() {
     example::main().unwrap();
 }
 
-fn profile_on(threads: u32) -> Outcome {
+fn profile_on(threads: u32, table: &str) -> Outcome {
     let child = Child::scenario("synthesis").env("RAYON_NUM_THREADS", threads.to_string());
-    child.profiled().run().succeeded()
+    child.profiled().env("PERFSCOPE_TABLE", table).run().succeeded()
 }
 
 fn constraints(outcome: &Outcome) -> u64 {
@@ -27,16 +27,17 @@ fn enforce_is_called_once_for_each_constraint_and_stdout_is_unchanged() {
     let off = Child::scenario("synthesis").run().succeeded();
     assert_eq!(off.stderr, "");
     for threads in [1, 2, 5] {
-        let on = profile_on(threads);
+        let on = profile_on(threads, "flat");
         assert_eq!(on.stdout, off.stdout);
         assert_eq!(on.scope("enforce").calls, constraints(&off), "{threads} threads\n{on}");
+        assert!(on.stderr.lines().all(|line| line.chars().count() <= 100), "{on}");
         let synthesize = on.scope("synthesize");
         assert_eq!(synthesize.items, 4 * synthesize.calls, "{on}");
     }
 }
 
 fn each_gadget_has_a_readable_row() {
-    let outcome = profile_on(2);
+    let outcome = profile_on(2, "all");
     let enforce = outcome.scope("enforce");
     let scopes = outcome.profile().scopes.iter();
     let rows: Vec<_> = scopes.filter(|row| row.part_of.as_ref() == Some(&enforce.name)).collect();

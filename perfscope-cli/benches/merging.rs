@@ -41,12 +41,7 @@ fn profile(number: usize) -> Data {
         let name = format!("app::module{}::function{scope}", scope / 10);
         let metrics =
             ["time", "instructions", "cycles"].map(|name| (name.to_owned(), metric(random)));
-        let share = |(name, metric): &(String, Metric)| {
-            (
-                name.clone(),
-                Share { total: metric.total, own: metric.own, low: metric.low, high: metric.high },
-            )
-        };
+        let share = |(name, metric): &(String, Metric)| (name.clone(), Share::of(metric));
         let shares = metrics.iter().map(share).collect();
         data.tree.push(TreeNode {
             name: name.clone(),

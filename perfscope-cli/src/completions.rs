@@ -2,7 +2,6 @@
 
 use std::io::Write;
 
-use clap::CommandFactory;
 use clap_complete::Shell;
 
 use crate::exit::Outcome;
@@ -15,9 +14,9 @@ pub struct Args {
     shell: Shell,
 }
 
-pub fn run(args: &Args, out: &mut Stdout) -> Outcome {
+pub fn run(args: &Args, mut command: clap::Command, out: &mut Stdout) -> Outcome {
     // Through a buffer, since `generate` panics if a write fails.
     let mut script = Vec::new();
-    clap_complete::generate(args.shell, &mut crate::Cli::command(), "perfscope", &mut script);
+    clap_complete::generate(args.shell, &mut command, "perfscope", &mut script);
     Ok(out.write_all(&script)?)
 }

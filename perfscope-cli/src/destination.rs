@@ -5,19 +5,24 @@ use std::io::{self, BufWriter, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
+use perfscope::__private::report::screen::Screen;
 
 use crate::exit::{Error, Outcome};
 
 #[derive(clap::Args)]
 pub struct Destination {
     /// Write to this file. Its extension picks the format, unless --format does
-    #[arg(short, long, value_name = "FILE")]
+    #[arg(short, long, value_name = "FILE", value_parser = crate::paths::any())]
     output: Option<PathBuf>,
 }
 
 impl Destination {
     pub fn path(&self) -> Option<&Path> {
         self.output.as_deref().filter(|path| *path != Path::new("-"))
+    }
+
+    pub fn screen(&self) -> Screen {
+        if self.path().is_some() { Screen::PLAIN } else { Screen::of_stdout() }
     }
 
     /// The one that was asked for, or else the one that the file's extension names.
@@ -34,7 +39,7 @@ impl Destination {
         }
     }
 
-    /// Before any work is done that a wrong path would waste.
+    /// Checks that the file can be written, before any work that a wrong path would waste.
     pub fn check(&self, inputs: &[PathBuf]) -> Outcome {
         let Some(path) = self.path() else { return Ok(()) };
         let same = |input: &PathBuf| input.canonicalize().is_ok_and(|input| input == target(path));
@@ -81,7 +86,7 @@ impl Destination {
     }
 }
 
-/// Through a link, not over it.
+/// Resolves a symbolic link, so that we write to its target and do not replace the link.
 fn target(path: &Path) -> PathBuf {
     path.canonicalize().unwrap_or_else(|_| path.to_owned())
 }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::slice;
 
-use crate::comparison::{Comparison, Rule, Side};
+use crate::comparison::{Comparison, Look, Rule, Side};
 use crate::destination::Destination;
 use crate::exit::Outcome;
 use crate::formats::{html, write_json};
@@ -26,9 +26,9 @@ pub struct Args {
 #[derive(clap::Args)]
 pub struct Judging {
     /// Exit with 1 if a cost per call surely rose by more than this, as in
-    /// 'instructions>2% in enforce'. Exit with 2 if that cannot be judged. Repeatable
+    /// 'instructions>2% in enforce'. Exit with 2 unless that holds, or twice as much is ruled out. Repeatable
     #[arg(long, value_name = "RULE", value_parser = Rule::parse)]
-    fail_on: Vec<Rule>,
+    pub fail_on: Vec<Rule>,
     /// [default: text]
     #[arg(short, long, value_enum, ignore_case = true)]
     format: Option<Format>,
@@ -58,7 +58,8 @@ pub fn run(args: &Args) -> Outcome {
         let runs = Runs::load(&files, &args.choice);
         runs.map(|runs| Side { runs, source: path.display().to_string(), is_command: false })
     };
-    args.judging.judge([side(&args.before)?, side(&args.after)?])
+    let sides = [side(&args.before)?, side(&args.after)?];
+    args.judging.conclude(&Comparison::new(&sides, &args.judging.fail_on, Look::Only)?, &sides)
 }
 
 impl Judging {
@@ -68,16 +69,23 @@ impl Judging {
         self.destination.check(inputs)
     }
 
-    pub fn judge(&self, sides: [Side; 2]) -> Outcome {
-        let comparison = Comparison::new(&sides, &self.fail_on);
-        self.destination.write(|out| match self.destination.format(self.format)? {
-            Format::Text => Ok(out.write_all(comparison.document().text().as_bytes())?),
-            Format::Md => Ok(out.write_all(comparison.document().markdown().as_bytes())?),
-            Format::Json => write_json(&comparison, out),
-            Format::Html => {
-                html::write(&sides.each_ref().map(|side| &side.runs), Some(&comparison), out)
-            }
-        })?;
+    /// Writes the comparison, and gives the status that its rules call for.
+    pub fn conclude(&self, comparison: &Comparison, sides: &[Side; 2]) -> Outcome {
+        self.write(comparison, sides)?;
         comparison.gate()
+    }
+
+    pub fn write(&self, comparison: &Comparison, sides: &[Side; 2]) -> Outcome {
+        self.destination.write(|out| match self.destination.format(self.format)? {
+            Format::Text => {
+                Ok(out
+                    .write_all(comparison.document().text(self.destination.screen()).as_bytes())?)
+            }
+            Format::Md => Ok(out.write_all(comparison.document().markdown().as_bytes())?),
+            Format::Json => write_json(comparison, out),
+            Format::Html => {
+                html::write(&sides.each_ref().map(|side| &side.runs), Some(comparison), out)
+            }
+        })
     }
 }

@@ -1,13 +1,16 @@
 //! Paragraphs and tables, for a terminal or as Markdown.
 
-use perfscope::__private::report::WIDTH;
+use perfscope::__private::report::screen::{Emphasis, Screen};
 use perfscope::__private::report::table::{Column, Label, TextTable};
-use perfscope::__private::report::text::{paragraph, printable};
+use perfscope::__private::report::text::printable;
 
 pub enum Block {
     Headline(String),
     Heading(String),
     Lines(Vec<String>),
+    /// How to read what follows.
+    Key(String),
+    Findings(Vec<String>),
     Table(TextTable),
     /// To be copied, so it is never wrapped.
     Command(String),
@@ -21,21 +24,22 @@ pub fn table<const N: usize>(
     heading: &str,
     headers: [&str; N],
     rows: Vec<(Label, [String; N])>,
-) -> Block {
+) -> TextTable {
     let column = |at: usize| Column::new(headers[at], rows.iter().map(|row| row.1[at].clone()));
-    Block::Table(TextTable {
+    TextTable {
         heading: heading.to_owned(),
         labels: rows.iter().map(|row| row.0.clone()).collect(),
         leading: (0..N).map(column).filter(Column::has_figures).collect(),
-        groups: Vec::new(),
-    })
+        ..TextTable::default()
+    }
 }
 
 impl Document {
     /// Leaves out a block with nothing in it.
     pub fn push(&mut self, block: Block) {
         match &block {
-            Block::Lines(lines) if lines.is_empty() => {}
+            Block::Lines(lines) | Block::Findings(lines) if lines.is_empty() => {}
+            Block::Key(key) if key.is_empty() => {}
             Block::Table(table) if table.labels.is_empty() => {}
             _ => self.0.push(block),
         }
@@ -50,19 +54,27 @@ impl Document {
         }
     }
 
-    pub fn text(&self) -> String {
+    pub fn text(&self, screen: Screen) -> String {
+        let paragraphs = |lines: &[String], emphasis| -> String {
+            lines.iter().map(|line| screen.paragraph(line, emphasis)).collect()
+        };
         let mut text = String::new();
-        let mut follows_on = true;
+        let mut previous = None;
         for block in &self.0 {
-            if !follows_on && !matches!(block, Block::Command(_)) {
-                text.push('\n');
-            }
-            follows_on = matches!(block, Block::Heading(_));
+            let follows_on = matches!(
+                (previous.replace(block), block),
+                (None | Some(Block::Heading(_)), _)
+                    | (Some(Block::Headline(_) | Block::Findings(_)), Block::Lines(_))
+                    | (_, Block::Command(_) | Block::Key(_))
+            );
+            text += if follows_on { "" } else { "\n" };
             text += &match block {
-                Block::Headline(line) => paragraph(line, WIDTH),
-                Block::Heading(line) => paragraph(&format!("{line}:"), WIDTH),
-                Block::Lines(lines) => lines.iter().map(|line| paragraph(line, WIDTH)).collect(),
-                Block::Table(table) => table.render(WIDTH),
+                Block::Headline(line) => screen.paragraph(line, Emphasis::Strong),
+                Block::Heading(line) => screen.paragraph(&format!("{line}:"), Emphasis::None),
+                Block::Lines(lines) => paragraphs(lines, Emphasis::None),
+                Block::Key(key) => screen.paragraph(key, Emphasis::Faint),
+                Block::Findings(lines) => paragraphs(lines, Emphasis::Notable),
+                Block::Table(table) => table.render(screen),
                 Block::Command(command) => format!("  {}\n", printable(command)),
             };
         }
@@ -73,8 +85,11 @@ impl Document {
         let blocks = self.0.iter().map(|block| match block {
             Block::Headline(line) => format!("### {}\n", escaped(line)),
             Block::Heading(line) => format!("**{}**\n", escaped(line)),
-            Block::Lines(lines) if lines.len() == 1 => escaped(&lines[0]) + "\n",
-            Block::Lines(lines) => {
+            Block::Key(key) => escaped(key) + "\n",
+            Block::Lines(lines) | Block::Findings(lines) if lines.len() == 1 => {
+                escaped(&lines[0]) + "\n"
+            }
+            Block::Lines(lines) | Block::Findings(lines) => {
                 lines.iter().map(|line| format!("- {}\n", escaped(line))).collect()
             }
             Block::Table(table) => markdown_table(table),
@@ -88,7 +103,7 @@ impl Document {
 }
 
 fn markdown_table(table: &TextTable) -> String {
-    let columns: Vec<&Column> = table.leading.iter().chain(table.groups.iter().flatten()).collect();
+    let columns: Vec<&Column> = table.columns().collect();
     let line = |first: String, cell: &dyn Fn(&Column) -> String| {
         let cells: String = columns.iter().map(|column| format!(" {} |", cell(column))).collect();
         format!("| {first} |{cells}\n")
@@ -96,7 +111,7 @@ fn markdown_table(table: &TextTable) -> String {
     let mut text = line(escaped(&table.heading), &|column| escaped(&column.header));
     text += &line(":--".into(), &|_| "--:".into());
     for (row, label) in table.labels.iter().enumerate() {
-        let name = escaped(format!("{} {}", label.name, label.marks).trim_end_matches(' '));
+        let name = escaped(&format!("{}{}", label.name, label.suffix()));
         text += &line("&ensp;".repeat(label.indent) + &name, &|column| escaped(column.cell(row)));
     }
     text

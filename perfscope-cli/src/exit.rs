@@ -11,7 +11,7 @@ pub type Outcome = Result<(), Error>;
 
 #[derive(Debug)]
 pub enum Error {
-    /// Status 1: an event was refused, or a rule broken. A line for each.
+    /// Status 1: an event was refused, a rule broken, or a check failed. A line for each.
     Refused(Vec<String>),
     /// Status 2: a wrong call or bad input.
     BadInput(String),

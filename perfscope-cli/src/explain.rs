@@ -6,8 +6,11 @@ use std::path::{Path, PathBuf};
 use perfscope::__private::events::{self, Counting, Cpu, Encoding, Event, Modes};
 use perfscope::__private::machine::Machine;
 use perfscope::__private::profile::{Ratio, RatioUnit, Term};
+use perfscope::__private::report::screen::Screen;
+use perfscope::__private::report::table::{Column, Label, TextTable};
 use serde::Serialize;
 
+use crate::events::resolve_for_cpus;
 use crate::exit::{Error, Outcome};
 use crate::output::{Stdout, tell};
 
@@ -136,7 +139,7 @@ fn remark(event: &Event) -> Option<String> {
 
 fn for_cpus(list: &str, machine: &Machine) -> Explanation {
     let mut explanation = Explanation::default();
-    for event in events::resolve_for_cpus(list, machine) {
+    for event in resolve_for_cpus(list, machine) {
         match event.counters {
             Ok(counters) => explanation.rows.extend(counters.into_iter().map(|counter| Row {
                 cpus: Some(counter.cpus),
@@ -165,7 +168,7 @@ impl Row {
         }
     }
 
-    fn cells(&self) -> [String; 5] {
+    fn cells(&self) -> [String; 4] {
         let more =
             [(1, self.config1), (2, self.config2)].into_iter().filter(|&(_, bits)| bits != 0);
         let more: String =
@@ -181,20 +184,27 @@ impl Row {
             (None, None) => String::new(),
         };
         let config = format!("{:#x}{more}", self.config);
-        [
-            self.name.clone(),
-            self.pmu.clone(),
-            self.type_id.to_string(),
-            config,
-            modes.to_owned() + &place,
-        ]
+        [self.pmu.clone(), self.type_id.to_string(), config, modes.to_owned() + &place]
     }
 }
 
 fn print(rows: &[Row], ratios: &[Ratio], notes: &[String], out: &mut Stdout) -> io::Result<()> {
     if !rows.is_empty() {
-        let heading = ["event", "pmu", "type", "config", "counts"].map(str::to_owned);
-        out.table(&[heading].into_iter().chain(rows.iter().map(Row::cells)).collect::<Vec<_>>())?;
+        let column = |(at, header): (usize, &str)| {
+            Column::new(header, rows.iter().map(|row| row.cells()[at].clone())).left_aligned()
+        };
+        let table = TextTable {
+            heading: "event".to_owned(),
+            labels: rows.iter().map(|row| Label::new(0, &row.name)).collect(),
+            leading: ["pmu", "type", "config", "counts"]
+                .into_iter()
+                .enumerate()
+                .map(column)
+                .collect(),
+            ..TextTable::default()
+        };
+        // Codes must not be elided or wrapped. `Stdout` drops the colours where they are not wanted.
+        write!(out, "{}", table.render(Screen { width: usize::MAX, has_colour: true }))?;
     }
     for paragraph in [&ratios.iter().map(formula).collect::<Vec<_>>(), notes] {
         if !paragraph.is_empty() {

@@ -4,12 +4,13 @@ use std::collections::HashSet;
 use std::io::Write;
 
 use perfscope::__private::config::Filter;
-use perfscope::__private::events::{self, Listed, PRESETS};
+use perfscope::__private::events::{PRESETS, resolve};
 use perfscope::__private::machine::Machine;
 use serde::Serialize;
 
+use crate::events::{Listed, catalog, tracepoints};
 use crate::exit::{Error, Outcome};
-use crate::output::{BAD, DOUBTFUL, GOOD, HEADING, Stdout, cause_and_fix, tell};
+use crate::output::{BAD, DOUBTFUL, GOOD, HEADING, Stdout, tell};
 use crate::trial::Trial;
 
 #[derive(clap::Args)]
@@ -38,6 +39,9 @@ struct Row {
     is_partial: bool,
     /// Why not, or else what it counts.
     detail: Option<String>,
+    /// Why not, without the fix.
+    #[serde(skip)]
+    cause: Option<String>,
 }
 
 pub fn run(args: &Args, out: &mut Stdout) -> Outcome {
@@ -52,7 +56,7 @@ pub fn run(args: &Args, out: &mut Stdout) -> Outcome {
     let width = longest.unwrap_or(0).clamp("event".len(), 44);
     writeln!(out, "{HEADING}{:width$}  {:10}  counts{HEADING:#}", "event", "kind")?;
     let (mut counting, mut told) = (0, HashSet::new());
-    for Row { name, kind, counts, is_partial, detail } in rows {
+    for Row { name, kind, counts, is_partial, detail, cause } in rows {
         let (style, verdict) = match (counts, is_partial) {
             (true, false) => (GOOD, "yes"),
             (true, true) => (DOUBTFUL, "partly"),
@@ -61,7 +65,7 @@ pub fn run(args: &Args, out: &mut Stdout) -> Outcome {
         // Hundreds of events can share one fix.
         let detail = detail.map(|detail| match counts || told.insert(detail.clone()) {
             true => format!(": {detail}"),
-            false => format!(": {}", cause_and_fix(&detail).0),
+            false => format!(": {}", cause.unwrap_or(detail)),
         });
         let detail = detail.unwrap_or_default();
         writeln!(out, "{name:width$}  {kind:10}  {style}{verdict}{style:#}{detail}")?;
@@ -75,12 +79,12 @@ pub fn run(args: &Args, out: &mut Stdout) -> Outcome {
 
 fn matching(pattern: &str, machine: &Machine) -> Result<Vec<Listed>, Error> {
     let presets = PRESETS.map(|(name, _)| Listed { name: format!("@{name}"), kind: "preset" });
-    let mut listed: Vec<_> = presets.into_iter().chain(events::catalog(machine)).collect();
+    let mut listed: Vec<_> = presets.into_iter().chain(catalog(machine)).collect();
     let is_kind =
         |kind: &str| pattern.split(',').any(|part| part.trim().eq_ignore_ascii_case(kind));
     // There are thousands, and the kernel takes tens of milliseconds to close each.
     let wants_tracepoints = pattern.contains(':') || is_kind("tracepoint");
-    let tracepoints = if wants_tracepoints { events::tracepoints(machine) } else { Ok(vec![]) };
+    let tracepoints = if wants_tracepoints { tracepoints(machine) } else { Ok(vec![]) };
     listed.extend(tracepoints.iter().flatten().cloned());
     let filter = Filter::parse(pattern);
     listed.retain(|listed| filter.allows(&listed.name) || is_kind(listed.kind));
@@ -89,7 +93,7 @@ fn matching(pattern: &str, machine: &Machine) -> Result<Vec<Listed>, Error> {
     }
     // An alias, a raw code or a modifier is in no catalogue, and a slip deserves the nearest name.
     let mut reasons = Vec::new();
-    for event in events::resolve(pattern, machine).events {
+    for event in resolve(pattern, machine).events {
         match event.counting {
             Ok(_) => listed.push(Listed { name: event.requested, kind: "given" }),
             Err(reason) => {
@@ -113,16 +117,19 @@ fn matching(pattern: &str, machine: &Machine) -> Result<Vec<Listed>, Error> {
 
 fn try_out(Listed { name, kind }: Listed, trial: &Trial) -> Row {
     let (counted, refused): (Vec<_>, Vec<_>) =
-        trial.events(&name).into_iter().partition(|record| record.is_available());
+        trial.events(&name).into_iter().partition(|tried| tried.refusal.is_none());
     let question = PRESETS.iter().find(|(preset, _)| name.strip_prefix('@') == Some(preset));
+    let refusal =
+        refused.first().filter(|_| counted.is_empty()).and_then(|tried| tried.refusal.as_ref());
     let detail = match (counted.first(), refused.first(), question) {
-        (None, refused, _) => refused.and_then(|record| record.reason.clone()),
+        (None, ..) => refusal.map(ToString::to_string),
         (Some(_), Some(_), _) => {
-            let names: Vec<_> = refused.iter().map(|record| &*record.name).collect();
+            let names: Vec<_> = refused.iter().map(|tried| &*tried.record.name).collect();
             Some(format!("without {}", names.join(", ")))
         }
         (Some(_), None, Some((_, question))) => Some((*question).to_owned()),
-        (Some(record), None, None) => record.meaning.clone(),
+        (Some(tried), None, None) => tried.record.meaning.clone(),
     };
-    Row { name, kind, counts: !counted.is_empty(), is_partial: !refused.is_empty(), detail }
+    let cause = refusal.map(|refusal| refusal.cause.to_string());
+    Row { name, kind, counts: !counted.is_empty(), is_partial: !refused.is_empty(), detail, cause }
 }

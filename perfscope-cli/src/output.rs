@@ -12,7 +12,8 @@ pub const GOOD: Style = AnsiColor::Green.on_default();
 pub const DOUBTFUL: Style = AnsiColor::Yellow.on_default();
 pub const BAD: Style = AnsiColor::Red.on_default();
 
-/// Takes a closed pipe for a reader who has seen enough, so the exit status still gives the verdict.
+/// Stdout that ignores a closed pipe, as under `| head`. The exit status then still gives the
+/// verdict.
 pub struct Stdout {
     stream: AutoStream<StdoutLock<'static>>,
     closed: bool,
@@ -30,20 +31,6 @@ impl Stdout {
 
     pub fn json(&mut self, value: &impl Serialize) -> io::Result<()> {
         writeln!(self, "{}", serde_json::to_string_pretty(value)?)
-    }
-
-    /// Aligns the columns. The first row is the heading.
-    pub fn table<const N: usize>(&mut self, rows: &[[String; N]]) -> io::Result<()> {
-        let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max();
-        let widths: [usize; N] = std::array::from_fn(|column| width(column).unwrap_or(0));
-        for (index, row) in rows.iter().enumerate() {
-            let cells = row.iter().zip(widths).map(|(cell, width)| {
-                format!("{cell}{}", " ".repeat(width + 2 - cell.chars().count()))
-            });
-            let style = if index == 0 { HEADING } else { Style::new() };
-            writeln!(self, "{style}{}{style:#}", cells.collect::<String>().trim_end())?;
-        }
-        Ok(())
     }
 
     fn unless_closed(&mut self, result: io::Result<()>) -> io::Result<()> {
@@ -64,12 +51,7 @@ impl Write for Stdout {
     }
 }
 
-/// One line on stderr. If that fails there is nobody left to tell.
+/// Prints one line on stderr. A failure is ignored, as there is nowhere to report it.
 pub fn tell(line: &str) {
     _ = writeln!(io::stderr(), "perfscope: {}", printable(line));
-}
-
-/// The library's reasons have the form "cause; fix".
-pub fn cause_and_fix(reason: &str) -> (&str, Option<&str>) {
-    reason.split_once("; ").map_or((reason, None), |(cause, fix)| (cause, Some(fix)))
 }

@@ -20,12 +20,13 @@ pub struct Args {
     format: Option<Format>,
     #[command(flatten)]
     destination: Destination,
-    /// What the rows are, in text and md
+    /// Which summary to give, in text and md
     #[arg(long, value_enum, ignore_case = true, default_value_t)]
     table: Rows,
-    /// What folded stacks hold, and what pprof shows first
-    #[arg(long, default_value = "time", value_name = "METRIC")]
-    metric: String,
+    /// What folded stacks hold, and what pprof shows first [default: time; instructions if simulated;
+    /// samples after --lines=EVENT]
+    #[arg(long, value_name = "METRIC")]
+    metric: Option<String>,
     #[command(flatten)]
     choice: Choice,
 }
@@ -68,15 +69,16 @@ pub fn run(args: &Args) -> Outcome {
         // Nobody reads these by eye, and a mix of programs must not pass in silence.
         runs.median().notes.iter().for_each(|note| tell(note));
     }
+    let metric = args.metric.as_deref();
+    let screen = args.destination.screen();
+    let summary = || summary::document(&runs, args.table, screen.width);
     args.destination.write(|out| match format {
-        Format::Text => Ok(out.write_all(summary::document(&runs, args.table)?.text().as_bytes())?),
-        Format::Md => {
-            Ok(out.write_all(summary::document(&runs, args.table)?.markdown().as_bytes())?)
-        }
+        Format::Text => Ok(out.write_all(summary()?.text(screen).as_bytes())?),
+        Format::Md => Ok(out.write_all(summary()?.markdown().as_bytes())?),
         Format::Html => html::write(&[&runs], None, out),
         Format::Json => json::write(&runs, out),
         Format::Csv => csv::write(&runs, out),
-        Format::Folded => folded::write(&runs.median(), &args.metric, out),
-        Format::Pprof => pprof::write(&runs.median(), &args.metric, out),
+        Format::Folded => folded::write(&runs.median(), metric, out),
+        Format::Pprof => pprof::write(&runs.median(), metric, out),
     })
 }

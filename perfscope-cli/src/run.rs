@@ -6,7 +6,12 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use perfscope::__private::config::{SHORTEST_INTERVAL, parse_duration};
-use perfscope::__private::report::format::{duration, percent};
+use perfscope::__private::events;
+use perfscope::__private::machine::Machine;
+use perfscope::__private::profile::Overhead;
+use perfscope::__private::report::format::duration;
+
+use perfscope::__private::report::screen::Screen;
 
 use crate::comparison::signed;
 use crate::document::{Block, Document};
@@ -14,9 +19,11 @@ use crate::exit::{Error, Outcome};
 use crate::formats::summary::{self, Rows};
 use crate::launch::{self, Folder, Launcher, Program, Recording, Usage};
 use crate::output::{Stdout, tell};
-use crate::per_cpu::{self, CpuCounters};
+use crate::per_cpu::CpuCounters;
 use crate::saved::Choice;
+use crate::spreading::{self, Set};
 use crate::statistics::{relative, shift};
+use crate::trial::Trial;
 
 const RUNS: u32 = 5;
 const RUNS_FOR_OVERHEAD: u32 = 10;
@@ -24,25 +31,29 @@ const PER_CPU_INTERVAL: Duration = Duration::from_secs(1);
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Runs to count [default: 5; 10 with --overhead; with -I or --per-cpu, 1 and no warm-up]
+    /// Runs to count [default: 5; 10 with --overhead; with --simulate, -I or --per-cpu, 1 and no warm-up]
     #[arg(short, long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     runs: Option<u32>,
     #[command(flatten)]
     launch: launch::Options,
     /// Keep the profiles in this folder, for `report` and `diff`
-    #[arg(short, long, value_name = "DIR")]
+    #[arg(short, long, value_name = "DIR", value_parser = crate::paths::folder())]
     output: Option<PathBuf>,
     /// Also run with recording off, and show how much recording slows the program
-    #[arg(long)]
+    #[arg(long, conflicts_with = "simulate")]
     overhead: bool,
+    /// If the PMU cannot hold all the events of -e, give each set that it can hold N runs of its own.
+    /// Otherwise they take turns within each run, and are scaled
+    #[arg(long, requires = "events", conflicts_with = "simulate")]
+    spread: bool,
     /// Also record a time series, with intervals of this length, such as 3s
-    #[arg(short = 'I', long, value_name = "LENGTH", value_parser = interval)]
+    #[arg(short = 'I', long, value_name = "LENGTH", value_parser = interval, conflicts_with = "simulate")]
     interval: Option<Duration>,
     /// Also count these events on each CPU of the whole machine. `default` gives IPC, the
     /// cache-miss rate and stall rates
-    #[arg(long, value_name = "EVENTS", num_args = 0..=1, default_missing_value = "default")]
+    #[arg(long, value_name = "EVENTS", num_args = 0..=1, default_missing_value = "default", conflicts_with = "simulate")]
     per_cpu: Option<String>,
-    /// What the summary's rows are
+    /// Which summary to give
     #[arg(long, value_enum, ignore_case = true, default_value_t)]
     table: Rows,
     /// The program and its arguments
@@ -63,40 +74,64 @@ fn interval(text: &str) -> Result<Duration, String> {
 type Usages = [Vec<Usage>; 2];
 
 pub fn run(args: &Args, out: &mut Stdout) -> Outcome {
+    if let (Some(_), [event, dashes, ..]) = (&args.launch.lines, &args.command[..])
+        && dashes == "--"
+        && events::resolve_for_sampling(&event.to_string_lossy(), &Machine::this()).is_ok()
+    {
+        return Err(Error::BadInput(format!("write the event as --lines={}", event.display())));
+    }
     let mut folder = Folder::new(args.output.as_deref())?;
     let mut usages = Usages::default();
-    match repeat(args, &mut folder, &mut usages) {
+    let events = args.launch.events.as_deref().filter(|_| args.spread);
+    let trial = events.map(|events| (events, Trial::here())).filter(|(_, trial)| trial.may_open);
+    let sets = trial.map_or(Vec::new(), |(events, trial)| spreading::sets(events, &trial.machine));
+    match repeat(args, &sets, &mut folder, &mut usages) {
         Err(Error::Interrupted(_)) if !folder.is_empty() => tell("showing the runs that had ended"),
         outcome => outcome?,
     }
     let runs = folder.runs(&Choice::default())?;
-    let mut document = summary::document(&runs, args.table)?;
-    if args.overhead {
-        add_overhead(&mut document, &usages, runs.median().overhead.total_ns);
+    let screen = Screen::of_stdout();
+    let mut document = summary::document(&runs, args.table, screen.width)?;
+    let account = spreading::account(&sets, args.spread, runs.typical());
+    if !account.is_empty() {
+        document.push(Block::Lines(account));
     }
-    out.write_all(document.text().as_bytes())?;
+    if args.overhead {
+        add_overhead(&mut document, &usages, &runs.median().overhead);
+    }
+    out.write_all(document.text(screen).as_bytes())?;
     launch::interruption()
 }
 
-fn repeat(args: &Args, folder: &mut Folder, usages: &mut Usages) -> Outcome {
+fn repeat(args: &Args, sets: &[Set], folder: &mut Folder, usages: &mut Usages) -> Outcome {
     let interval = args.interval.or(args.per_cpu.as_ref().map(|_| PER_CPU_INTERVAL));
     let is_one_long_run = interval.is_some() && !args.overhead && args.runs.unwrap_or(1) == 1;
     let usual_runs = if args.overhead { RUNS_FOR_OVERHEAD } else { RUNS };
-    let runs = args.runs.unwrap_or(if is_one_long_run { 1 } else { usual_runs });
-    let warm_ups = args.launch.warmup.unwrap_or(u32::from(!is_one_long_run));
-    let mut round = if args.overhead { vec![false, true] } else { vec![true] };
+    let runs =
+        args.runs.unwrap_or(if is_one_long_run || args.launch.simulate { 1 } else { usual_runs });
+    let warm_ups = args.launch.warm_ups(!is_one_long_run);
+    // Whether each launch of a round records, and which events.
+    let mut round: Vec<(bool, Option<&[String]>)> =
+        sets.iter().map(|set| (true, Some(&set[..]))).collect();
+    round.extend(sets.is_empty().then_some((true, None)));
+    round.extend(args.overhead.then_some((false, None)));
 
     let cpus = args.per_cpu.as_deref().map(CpuCounters::open).transpose()?.flatten();
-    let program = Program::from_words(&args.command);
+    let [program] = args.launch.prepared([Program::from_words(&args.command)])?;
     let launches = u64::from(warm_ups) + u64::from(runs) * round.len() as u64;
     let mut launcher = Launcher::new(&args.launch, launches)?;
     launcher.warm_up(&program, warm_ups)?;
     for _ in 0..runs {
         fastrand::shuffle(&mut round);
-        for &records in &round {
-            let recording =
-                Recording { interval, may_be_interrupted: runs == 1, ..Recording::to(folder) };
-            let file = per_cpu::file_in(&recording.folder.path, &recording.id);
+        for &(records, subset) in &round {
+            launcher.prepare(&program)?;
+            let recording = Recording {
+                interval,
+                subset,
+                may_be_interrupted: runs == 1,
+                ..Recording::to(folder)
+            };
+            let file = crate::saved::cpus_in(&recording.folder.path, &recording.id);
             let launch = || launcher.launch(&program, records.then_some(recording));
             let usage = match (&cpus, interval) {
                 (Some(cpus), Some(interval)) if records => cpus.during(&file, interval, launch),
@@ -108,7 +143,7 @@ fn repeat(args: &Args, folder: &mut Folder, usages: &mut Usages) -> Outcome {
     Ok(())
 }
 
-fn add_overhead(document: &mut Document, usages: &Usages, subtracted_ns: u64) {
+fn add_overhead(document: &mut Document, usages: &Usages, stated: &Overhead) {
     type Measure = fn(&Usage) -> Option<Duration>;
     let measures: [(&str, Measure); 2] =
         [("CPU time", |usage| usage.cpu), ("Elapsed time", |usage| Some(usage.elapsed))];
@@ -123,16 +158,16 @@ fn add_overhead(document: &mut Document, usages: &Usages, subtracted_ns: u64) {
         let found = shift(&off, &on, 0.05);
         let (low, high) = (signed(found.low), signed(found.high));
         lines.push(format!(
-            "{name}: {} off, {} on: {} (95% interval {low} to {high}).",
+            "{name}: {} off, {} on: {} (95% confidence: {low} to {high}).",
             duration(found.before),
             duration(found.after),
             signed(relative(found.before, found.after)),
         ));
-        if name == "CPU time" {
+        if let Some((low, high)) = stated.range_ns().filter(|_| name == "CPU time") {
+            let [low, high] = [low, high.unwrap_or(low)].map(|ns| signed(ns as f64 / found.before));
             lines.push(format!(
-                "The profile's own estimate, which it subtracts, is {}. That leaves out start-up, \
-                 saving, and how timing disturbs the code around it.",
-                percent(subtracted_ns as f64 / found.before)
+                "The profile's own estimate is {low} to {high}. That leaves out start-up and the \
+                 report, which take about 3 ms."
             ));
         }
     }
@@ -140,7 +175,7 @@ fn add_overhead(document: &mut Document, usages: &Usages, subtracted_ns: u64) {
         lines.push("It takes two runs or more to tell overhead from noise.".to_owned());
     }
     let heading = format!(
-        "Overhead of recording, over {} runs off and {} on",
+        "Overhead of recording, for the whole command from start to exit, over {} runs off and {} on",
         usages[0].len(),
         usages[1].len()
     );

@@ -1,16 +1,23 @@
-//! Some seccomp filters kill a process that calls `perf_event_open`. A child goes first.
+//! Some seccomp filters kill a process that calls `perf_event_open`. So a child process tries the
+//! call first.
 
 use std::process::{Command, ExitCode, Stdio};
 
 use perfscope::__private::config::EventChoice;
 use perfscope::__private::counters::Plan;
+use perfscope::__private::events::{Reach, Refusal};
 use perfscope::__private::machine::Machine;
 
 /// Not a subcommand, since completion scripts offer even hidden ones.
 const SCOUT: &str = "--only-try-an-open";
 
-pub const KILLS: &str = "a seccomp filter kills any process that calls perf_event_open; allow that \
-                         one call in its profile, or set PERFSCOPE_EVENTS=none, which never makes it";
+/// For an event that is not tried, as [`kills_on_open`] holds.
+pub fn refusal() -> Refusal {
+    Refusal::system("a seccomp filter kills any process that calls perf_event_open").with_fix(
+        Reach::Sandbox,
+        "allow that one call in its profile, or set PERFSCOPE_EVENTS=none, which never makes it",
+    )
+}
 
 pub fn kills_on_open(machine: &Machine) -> bool {
     let scout = || {

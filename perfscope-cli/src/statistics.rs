@@ -50,7 +50,7 @@ pub fn shift(before: &[f64], after: &[f64], alpha: f64) -> Shift {
     let sides = [scaled(before), scaled(after)];
     let mut means = sides.each_ref().map(|side| Mean::of(side, side.len() / TRIMMED_ONE_IN));
     if means.iter().all(|mean| mean.variance == 0.0) {
-        // All the noise that there is was in the runs set aside.
+        // The trimmed runs held all the variation, so use the untrimmed means.
         means = sides.each_ref().map(|side| Mean::of(side, 0));
     }
     let [a, b] = means;
@@ -60,9 +60,7 @@ pub fn shift(before: &[f64], after: &[f64], alpha: f64) -> Shift {
     // A few runs of skewed noise often look tighter than they are, and many runs on the other side
     // do not make up for that.
     let freedom = freedom.min(2.0 * a.freedom.min(b.freedom));
-    let critical =
-        StudentsT::new(0.0, 1.0, freedom).map_or(0.0, |t| t.inverse_cdf(1.0 - alpha / 2.0));
-    let (difference, margin) = (b.value - a.value, critical * variance.sqrt());
+    let (difference, margin) = (b.value - a.value, critical_t(freedom, alpha) * variance.sqrt());
     let share = |difference: f64| match is_positive {
         true => difference.exp_m1(),
         false => relative(a.value, a.value + difference).max(-1.0),
@@ -78,6 +76,54 @@ pub fn shift(before: &[f64], after: &[f64], alpha: f64) -> Shift {
     }
 }
 
+/// The 95% Wilson score interval of a share: `count` out of `all`.
+pub fn wilson_interval(count: u64, all: u64) -> [f64; 2] {
+    const Z: f64 = 1.96;
+    let (share, z2_over_n) = (count as f64 / all as f64, Z * Z / all as f64);
+    let error = (z2_over_n * (share * (1.0 - share) + z2_over_n / 4.0)).sqrt();
+    [-error, error]
+        .map(|error| ((share + z2_over_n / 2.0 + error) / (1.0 + z2_over_n)).clamp(0.0, 1.0))
+}
+
+/// One run's samples of something, each of which stands for `weight`.
+#[derive(Clone, Copy)]
+pub struct Counted {
+    pub count: u64,
+    pub weight: f64,
+}
+
+/// Each side's mean, and the confidence interval of their difference by Welch's test. A side's
+/// variance is that between its runs, and at least the Poisson variance of its samples.
+pub fn difference_of_rates(
+    before: &[Counted],
+    after: &[Counted],
+    alpha: f64,
+) -> ([f64; 2], [f64; 2]) {
+    let [a, b] = [before, after].map(|runs| {
+        let values = sorted(runs.iter().map(|run| run.count as f64 * run.weight));
+        let (mean, count) = (Mean::of(&values, 0), runs.len() as f64);
+        // Add one sample over all runs, since a function with no samples may still have a small
+        // true rate.
+        let poisson: f64 = runs
+            .iter()
+            .map(|run| (run.count as f64 + 1.0 / count) * (run.weight / count).powi(2))
+            .sum();
+        match mean.variance > poisson {
+            true => mean,
+            false => Mean { variance: poisson, freedom: f64::INFINITY, ..mean },
+        }
+    });
+    let variance = a.variance + b.variance;
+    let freedom =
+        variance.powi(2) / (a.variance.powi(2) / a.freedom + b.variance.powi(2) / b.freedom);
+    let margin = critical_t(freedom.min(1000.0), alpha) * variance.sqrt();
+    ([a.value, b.value], [-margin, margin].map(|margin| b.value - a.value + margin))
+}
+
+fn critical_t(freedom: f64, alpha: f64) -> f64 {
+    StudentsT::new(0.0, 1.0, freedom).map_or(0.0, |t| t.inverse_cdf(1.0 - alpha / 2.0))
+}
+
 #[derive(Clone, Copy)]
 struct Mean {
     value: f64,
@@ -89,7 +135,7 @@ impl Mean {
     fn of(sorted: &[f64], trimmed: usize) -> Self {
         let kept = &sorted[trimmed..sorted.len() - trimmed];
         let (first, last, count) = (kept[0], kept[kept.len() - 1], kept.len() as f64);
-        // From the first, so that equal values give a variance of exactly 0.
+        // Work relative to the first value, so that equal values give a variance of exactly 0.
         let winsorized = || sorted.iter().map(|value| value.clamp(first, last) - first);
         let centre = winsorized().sum::<f64>() / sorted.len() as f64;
         let squares: f64 = winsorized().map(|value| (value - centre).powi(2)).sum();
@@ -119,6 +165,16 @@ mod tests {
         let found = shift(&[0.0, 1.0, 2.0, 3.0, 4.0], &[4.0, 5.0, 6.0, 7.0, 8.0], 0.05);
         assert!((found.low - (4.0 - 2.306) / 2.0).abs() < 1e-3, "{found:?}");
         assert!((found.high - (4.0 + 2.306) / 2.0).abs() < 1e-3, "{found:?}");
+    }
+
+    #[test]
+    fn shares_and_rates_get_their_textbook_intervals() {
+        let in_thousandths = |ends: [f64; 2]| ends.map(|end| (end * 1000.0).round());
+        assert_eq!(in_thousandths(wilson_interval(10, 100)), [55.0, 174.0]);
+        // One run a side: the variance is 2² · (99 + 1 + 299 + 1), so the error is 40.
+        let [before, after] = [99, 299].map(|count| [Counted { count, weight: 2.0 }]);
+        let (means, interval) = difference_of_rates(&before, &after, 0.05);
+        assert_eq!((means, interval.map(f64::round)), ([198.0, 598.0], [322.0, 478.0]));
     }
 
     #[test]

@@ -1,6 +1,7 @@
 //! A run's series on one time axis, in a bounded number of steps.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
 
 use perfscope::__private::profile::{Interval, Ratio, ScopeRecord, ThreadRecord, metric};
 use serde::{Deserialize, Serialize};
@@ -70,8 +71,13 @@ impl Timeline {
         let scopes = costliest(&run.profile, most_scopes);
         timeline.scopes = scopes.iter().map(|scope| (scope.name.clone(), empty.clone())).collect();
         let mut threads: BTreeMap<String, Vec<Cell>> = BTreeMap::new();
+        // Two copies of the library in one process both have its threads.
+        let mut first_series: BTreeMap<u64, &Path> = BTreeMap::new();
         for path in &run.series {
-            series::intervals(path, &run.profile.run, |span, interval| {
+            series::intervals(path, &run.profile.run, |span, mut interval| {
+                interval.threads.retain(|thread| {
+                    thread.tid.is_none_or(|tid| *first_series.entry(tid).or_insert(path) == path)
+                });
                 timeline.add_interval(span, &interval, &mut threads);
                 Ok(())
             })?;

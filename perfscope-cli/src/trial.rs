@@ -2,7 +2,7 @@
 
 use perfscope::__private::config::EventChoice;
 use perfscope::__private::counters::{self, Plan};
-use perfscope::__private::events::{self, Failure};
+use perfscope::__private::events::{self, Failure, Refusal};
 use perfscope::__private::machine::Machine;
 use perfscope::__private::profile::EventRecord;
 
@@ -14,6 +14,12 @@ pub struct Trial {
     pub may_open: bool,
 }
 
+/// What became of one event.
+pub struct Tried {
+    pub record: EventRecord,
+    pub refusal: Option<Refusal>,
+}
+
 impl Trial {
     pub fn here() -> Self {
         let machine = Machine::this();
@@ -21,22 +27,23 @@ impl Trial {
     }
 
     /// What becomes of each event of `list`.
-    pub fn events(&self, list: &str) -> Vec<EventRecord> {
+    pub fn events(&self, list: &str) -> Vec<Tried> {
         let mut probe = |parts: &[Vec<_>]| match self.may_open {
             true => counters::probe(parts),
             false => Err(Failure::NoKernelSupport),
         };
-        // With one event that always counts, the plan tries no stand-ins.
+        // Add an event that always counts, so that the plan does not fall back to other events.
         let choice = EventChoice::List(format!("{list},task-clock"));
-        let records = Plan::arrange(&choice, &self.machine, &mut probe).events;
+        let plan = Plan::arrange(&choice, &self.machine, &mut probe);
         let asked = events::resolve(list, &self.machine).events;
-        let judge = |(mut record, event): (EventRecord, events::Event)| {
-            if !self.may_open && event.counting.is_ok() && !record.is_available() {
-                record.reason = Some(sandbox::KILLS.to_owned());
+        let judge = |(record, event): (EventRecord, events::Event)| {
+            let mut refusal = plan.refusals.get(&record.name).cloned();
+            if !self.may_open && event.counting.is_ok() && refusal.is_some() {
+                refusal = Some(sandbox::refusal());
             }
-            record
+            Tried { record, refusal }
         };
-        records.into_iter().zip(asked).map(judge).collect()
+        plan.events.into_iter().zip(asked).map(judge).collect()
     }
 
     /// With the read paths timed.
@@ -46,7 +53,7 @@ impl Trial {
 }
 
 /// Whether an event was refused only because this machine lacks it, and not for a mistake.
-pub fn is_lacking(name: &str, requested: &str, reason: &str, machine: &Machine) -> bool {
+pub fn is_lacking(name: &str, requested: &str, refusal: &Refusal) -> bool {
     let is_of_preset = requested.starts_with('@') && name != requested;
-    is_of_preset || reason == events::no_pmu(machine)
+    is_of_preset || refusal.is_no_pmu()
 }

@@ -18,8 +18,14 @@ pub struct Args {
     pub name: Option<Arg<Expr>>,
     pub items: Option<Arg<Expr>>,
     pub by: Option<Arg<Type>>,
+    pub label: Option<Arg<Expr>>,
+    pub note: Option<Arg<Expr>>,
+    pub parallel: Option<Arg<()>>,
     pub krate: Option<Arg<Path>>,
     pub skip: Option<Arg<()>>,
+    /// From the other attributes of the item, and of those around it.
+    pub keeps_async: bool,
+    pub tracks_caller: bool,
 }
 
 impl Args {
@@ -27,11 +33,17 @@ impl Args {
         self.krate.as_ref().map_or_else(|| quote!(::perfscope), |arg| arg.value.to_token_stream())
     }
 
+    /// The expressions that are evaluated at each call.
+    pub fn expressions(&self) -> impl Iterator<Item = &Arg<Expr>> {
+        [&self.items, &self.label, &self.note].into_iter().flatten()
+    }
+
     /// Fills in what an item takes from the annotated item around it.
     pub fn within(self, outer: &Self) -> Self {
         Self {
             by: self.by.or_else(|| outer.by.clone()),
             krate: self.krate.or_else(|| outer.krate.clone()),
+            keeps_async: outer.keeps_async,
             ..self
         }
     }
@@ -58,6 +70,18 @@ impl Parse for Args {
                     let value = value(input, &key, "T", Type::parse)?;
                     set(&mut args.by, key, value)?;
                 }
+                "label" => {
+                    let value = value(input, &key, "route", Expr::parse)?;
+                    set(&mut args.label, key, value)?;
+                }
+                "note" => {
+                    let value = value(input, &key, "request.id", Expr::parse)?;
+                    set(&mut args.note, key, value)?;
+                }
+                "parallel" if input.is_empty() || input.peek(Token![,]) => {
+                    set(&mut args.parallel, key, ())?;
+                }
+                "parallel" => return Err(Error::new(key.span(), "`parallel` takes no value")),
                 "crate" => {
                     let value = value(input, &key, "my::reexport", Path::parse_mod_style)?;
                     set(&mut args.krate, key, value)?;
@@ -84,7 +108,7 @@ impl Parse for Args {
     }
 }
 
-const KEYS: &str = "expected `name`, `items`, `by`, `crate` or `skip`";
+const KEYS: &str = "expected `name`, `items`, `by`, `label`, `note`, `parallel`, `crate` or `skip`";
 
 fn value<T>(
     input: ParseStream,

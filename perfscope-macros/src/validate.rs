@@ -12,23 +12,32 @@ pub fn annotation(args: &Args, item: &Item) -> Result<()> {
         return Err(Error::new_spanned(second, message));
     }
     let name = args.name.as_ref().map(|arg| &arg.key);
-    let items = args.items.as_ref().map(|arg| &arg.key);
+    let of_call = args
+        .expressions()
+        .next()
+        .map(|arg| &arg.key)
+        .or(args.parallel.as_ref().map(|arg| &arg.key));
     let by = args.by.as_ref().map(|arg| &arg.key);
     if args.skip.is_some() {
-        return match name.or(items).or(by) {
+        return match name.or(of_call).or(by) {
             Some(key) => Err(Error::new(key.span(), format!("`{key}` has no effect with `skip`"))),
             None => Ok(()),
         };
     }
     let misplaced = match item.kind {
         Kind::Function(_) => None,
-        Kind::Methods(_) => name.or(items),
-        Kind::Module(_) => name.or(items).or(by),
+        Kind::Methods(_) => name.or(of_call),
+        Kind::Module(_) => name.or(of_call).or(by),
     };
     if let Some(key) = misplaced {
+        let value = if key == "parallel" { "" } else { " = .." };
         let message =
-            format!("`{key}` describes one function: put `#[perfscope({key} = ..)]` on that");
+            format!("`{key}` describes one function: put `#[perfscope({key}{value})]` on that");
         return Err(Error::new(key.span(), message));
+    }
+    if let Some(label) = args.label.as_ref().filter(|_| by.is_some()) {
+        let message = "`label` and `by` each split the scope into rows: give only one of them";
+        return Err(Error::new(label.key.span(), message));
     }
     if let Some(name) = &args.name {
         scope_name(&name.value)?;

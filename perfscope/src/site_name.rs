@@ -20,7 +20,12 @@ pub fn by_label(type_name: &str) -> String {
         // `Vec<u8>` and `Vec<u16>` are the very difference that `by` asks for.
         return type_name.to_owned();
     }
-    function_path(&split(&without_generics(type_name), "::"))
+    function_name(type_name)
+}
+
+/// A function's path as scopes have it: with no generic arguments, and no closures.
+pub fn function_name(path: &str) -> String {
+    function_path(&split(&without_generics(path), "::"))
 }
 
 fn function_path(segments: &[&str]) -> String {

@@ -7,11 +7,55 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use parking_lot::{Mutex, MutexGuard, ReentrantMutex, ReentrantMutexGuard};
+#[cfg(not(target_has_atomic = "64"))]
+pub use portable_atomic::AtomicU64;
+#[cfg(target_has_atomic = "64")]
+pub use std::sync::atomic::AtomicU64;
+
+/// What a recording thread shares with others. The model checker puts its own in their place.
+#[cfg(not(all(test, loom)))]
+pub mod shared {
+    pub use std::sync::atomic::AtomicPtr;
+
+    pub use parking_lot::MutexGuard as LockGuard;
+
+    pub use super::{AtomicU64, Lock};
+}
+
+#[cfg(all(test, loom))]
+pub mod shared {
+    pub use loom::sync::MutexGuard as LockGuard;
+    pub use loom::sync::atomic::{AtomicPtr, AtomicU64};
+
+    pub struct Lock<T>(loom::sync::Mutex<T>);
+
+    impl<T> Lock<T> {
+        pub fn new(value: T) -> Self {
+            Self(loom::sync::Mutex::new(value))
+        }
+
+        pub fn try_lock(&self) -> Option<LockGuard<'_, T>> {
+            self.0.try_lock().ok()
+        }
+
+        pub fn lock(&self) -> LockGuard<'_, T> {
+            self.0.lock().unwrap()
+        }
+
+        pub fn lock_within(&self, _: std::time::Duration) -> Option<LockGuard<'_, T>> {
+            Some(self.lock())
+        }
+    }
+}
+
+/// How long a reporter waits for a thread that may be stopped while it holds a lock.
+pub const PATIENCE: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub struct Lock<T> {
     mutex: Mutex<T>,
-    /// Reporters that wait. Others hold back for them, as a busy thread could starve them.
+    /// The number of reporters that are waiting. Other threads yield to them, as a busy thread
+    /// could otherwise starve them.
     waiting: AtomicU32,
 }
 
@@ -32,12 +76,8 @@ impl<T> Lock<T> {
 
     /// For the reporter, which must finish even if a thread is stuck while holding the lock.
     pub fn lock_within(&self, limit: Duration) -> Option<MutexGuard<'_, T>> {
-        let start = Instant::now();
         self.waiting.fetch_add(1, Relaxed);
-        let guard = retry(|| match self.mutex.try_lock() {
-            Some(guard) => Some(Some(guard)),
-            None => (start.elapsed() > limit).then_some(None),
-        });
+        let guard = retry_within(limit, || self.mutex.try_lock());
         self.waiting.fetch_sub(1, Relaxed);
         guard
     }
@@ -75,21 +115,35 @@ fn retry<T>(mut attempt: impl FnMut() -> Option<T>) -> T {
     }
 }
 
+fn retry_within<T>(limit: Duration, mut attempt: impl FnMut() -> Option<T>) -> Option<T> {
+    let start = Instant::now();
+    retry(|| attempt().map(Some).or_else(|| (start.elapsed() > limit).then_some(None)))
+}
+
 static FORK_GATE: ReentrantMutex<()> = ReentrantMutex::new(());
 
 pub type ForkGate = ReentrantMutexGuard<'static, ()>;
 
-/// Keeps `fork` waiting. Held around each change to state that a child goes on using.
+/// Takes the *fork gate*, a lock that `fork` also takes. Hold it while changing state that a forked
+/// child keeps using, so that no child sees a half-made change.
 pub fn fork_gate() -> ForkGate {
-    #[cfg(unix)]
+    #[cfg(posix)]
     fork::hold_gate_across_forks();
     retry(|| FORK_GATE.try_lock())
 }
 
-#[cfg(unix)]
+pub fn holds_fork_gate() -> bool {
+    FORK_GATE.is_owned_by_current_thread()
+}
+
+pub fn fork_gate_within(limit: Duration) -> Option<ForkGate> {
+    retry_within(limit, || FORK_GATE.try_lock())
+}
+
+#[cfg(posix)]
 pub use fork::ChildHook;
 
-#[cfg(unix)]
+#[cfg(posix)]
 mod fork {
     use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 

@@ -191,6 +191,18 @@ impl Running {
         }
     }
 
+    /// Blocks until the child has made this file.
+    #[track_caller]
+    pub fn wait_for_file(&mut self, path: &Path) {
+        while !path.exists() {
+            assert!(
+                self.poll().is_none(),
+                "the child never made {path:?}\n{}",
+                self.output("stderr")
+            );
+        }
+    }
+
     #[track_caller]
     pub fn wait(mut self) -> Outcome {
         let status = loop {

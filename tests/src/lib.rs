@@ -22,11 +22,13 @@
 
 mod child;
 mod known_loop;
+mod need;
 mod outcome;
 mod suite;
 
 pub use child::{Child, ORDINARY_USER, Running, is_root};
 pub use known_loop::spin;
+pub use need::{Lack, MAY_SKIP_VARIABLE, Met, Need};
 pub use outcome::{Outcome, assert_within};
 pub use perfscope::__private::profile;
-pub use suite::{Named, SCENARIO_VARIABLE, Suite, argument};
+pub use suite::{Named, SCENARIO_VARIABLE, Suite, argument, emulated_machine};

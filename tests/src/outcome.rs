@@ -34,6 +34,31 @@ impl Outcome {
     }
 
     /// The child's working folder, which lasts as long as this value.
+    /// Each path of the call tree, as `outer > inner`, in alphabetical order.
+    #[track_caller]
+    pub fn call_paths(&self) -> Vec<String> {
+        let mut paths: Vec<String> = Vec::new();
+        for node in &self.profile().tree {
+            let caller = node.parent.map(|parent| format!("{} > ", paths[parent]));
+            paths.push(caller.unwrap_or_default() + &node.name);
+        }
+        paths.sort();
+        paths
+    }
+
+    /// Half the confidence interval of the scope's CPU time, as a share of it. It is 0 if every
+    /// call was measured.
+    #[track_caller]
+    pub fn stated_cpu_error(&self, scope: &str) -> f64 {
+        let cpu = self.metric(scope, "task-clock");
+        (cpu.high - cpu.low) as f64 / 2.0 / cpu.total as f64
+    }
+
+    /// Whether stderr has these words, wherever its lines wrap and however its columns are padded.
+    pub fn tells(&self, words: &str) -> bool {
+        self.stderr.split_whitespace().collect::<Vec<_>>().join(" ").contains(words)
+    }
+
     pub fn folder(&self) -> &Path {
         self.folder.path()
     }

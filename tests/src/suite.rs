@@ -6,6 +6,8 @@ use std::str::FromStr;
 
 use libtest_mimic::{Arguments, Completion, Trial};
 
+use crate::need::{Lack, MAY_SKIP_VARIABLE, Met, Need};
+
 /// Outside the `PERFSCOPE` prefix, under which the library reports unknown names.
 pub const SCENARIO_VARIABLE: &str = "TEST_SCENARIO";
 
@@ -25,6 +27,11 @@ macro_rules! named {
 pub fn argument<T: FromStr<Err: Debug>>(index: usize) -> T {
     let text = std::env::args().nth(index + 1).expect("the scenario lacks an argument");
     text.parse().expect("the scenario's argument is malformed")
+}
+
+/// The machine of `tools/x86-pmu-vm` that this is, or `arm` under `tools/pmu-vm`.
+pub fn emulated_machine() -> Option<String> {
+    std::env::var("PMU_VM").ok()
 }
 
 pub struct Suite {
@@ -50,10 +57,11 @@ impl Suite {
         self.tests_needing(|| Ok(()), tests)
     }
 
-    /// Where `need` gives a reason, the tests are shown as ignored with it.
+    /// Where `need` is not met, the tests are shown as ignored with the reason. They fail instead if
+    /// [`MAY_SKIP_VARIABLE`] is set and does not name that kind of need.
     pub fn tests_needing<N, T>(
         mut self,
-        need: impl FnOnce() -> Result<(), String>,
+        need: impl FnOnce() -> Met,
         tests: impl IntoIterator<Item = (N, T)>,
     ) -> Self
     where
@@ -70,12 +78,28 @@ impl Suite {
                 test();
                 Ok(())
             }),
-            Err(reason) if by_flag => {
+            Err(Lack { need, reason }) if !need.may_be_lacking() => Trial::test(name, move || {
+                Err(format!("{reason}, and {MAY_SKIP_VARIABLE} lacks `{}`", need.name()).into())
+            }),
+            Err(Lack { reason, .. }) if by_flag => {
                 Trial::test(name, move || Err(reason.into())).with_ignored_flag(true)
             }
-            Err(reason) => Trial::ignorable_test(name, || Ok(Completion::ignored_with(reason))),
+            Err(Lack { reason, .. }) => {
+                Trial::ignorable_test(name, || Ok(Completion::ignored_with(reason)))
+            }
         }));
         self
+    }
+
+    /// Each list of tests is for the named machines of `tools/x86-pmu-vm`.
+    pub fn tests_on_machines(self, lists: Vec<(&'static [&'static str], Vec<Named>)>) -> Self {
+        lists.into_iter().fold(self, |suite, (machines, tests)| {
+            let is_here = emulated_machine().is_some_and(|machine| machines.contains(&&*machine));
+            let need = || {
+                Need::X86Vm.check(is_here, &format!("tools/x86-pmu-vm {}", machines.join(" or ")))
+            };
+            suite.tests_needing(need, tests)
+        })
     }
 
     /// For tests that compete for something of the machine's, such as its counters.

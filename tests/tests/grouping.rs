@@ -25,13 +25,13 @@ fn plan(machine: &str, events: &str, counters: usize) -> Plan {
     Plan::arrange(&EventChoice::List(events.to_owned()), &machine, &mut probe)
 }
 
-/// Each lane's name, and the core types on which it counts.
+/// Each counter's name, and the core types on which it counts.
 fn cores(plan: &Plan) -> Vec<(&str, Vec<&str>)> {
-    let lanes = plan.layout.lanes.iter().map(|lane| {
-        let counting = lane.parts.iter().filter(|part| part.count.is_some());
-        (&*lane.name, counting.map(|part| &*part.pmu).collect())
+    let counters = plan.layout.counters.iter().map(|counter| {
+        let counting = counter.parts.iter().filter(|part| part.count.is_some());
+        (&*counter.name, counting.map(|part| &*part.pmu).collect())
     });
-    lanes.collect()
+    counters.collect()
 }
 
 #[test]
@@ -44,9 +44,9 @@ fn alder_lake_gets_a_group_for_each_core_type() {
     );
     let mut words: Vec<usize> = plan
         .layout
-        .lanes
+        .counters
         .iter()
-        .flat_map(|lane| &lane.parts)
+        .flat_map(|counter| &counter.parts)
         .filter_map(|part| part.count)
         .collect();
     words.sort_unstable();
@@ -56,8 +56,11 @@ fn alder_lake_gets_a_group_for_each_core_type() {
 #[test]
 fn an_event_of_one_core_type_still_learns_of_the_time_on_the_other() {
     let plan = plan("alder-lake", "cpu_core/event=0xd1,umask=8,name=l1/", 6);
-    let parts: Vec<_> =
-        plan.layout.lanes[0].parts.iter().map(|part| (&*part.pmu, part.count.is_some())).collect();
+    let parts: Vec<_> = plan.layout.counters[0]
+        .parts
+        .iter()
+        .map(|part| (&*part.pmu, part.count.is_some()))
+        .collect();
     assert_eq!(parts, [("cpu_core", true), ("cpu_atom", false)]);
 }
 

@@ -1,18 +1,22 @@
 //! One figure in the runs of both sides, and what can be said of its change.
 
-use perfscope::__private::profile::{Ratio, RatioUnit, Run, ScopeRecord, metric};
-use perfscope::__private::report::figure::format_of;
+use perfscope::__private::profile::{Metric, Ratio, RatioUnit, Run, ScopeRecord, metric};
+use perfscope::__private::report::figure::{format_of, short_name};
 use perfscope::__private::report::format;
 use serde::Serialize;
 
 use super::{Pair, Side};
+use crate::metrics::PEAK_MEMORY;
 use crate::statistics::{extent, median, relative, shift};
 
 /// Hardware counts jitter and shift by less than this for no reason that matters.
 const NEGLIGIBLE: f64 = 0.001;
 /// A count that depends on timing can be this much higher in a few runs in a row by chance.
 const FEW_EVENTS: f64 = 10.0;
+/// A percentile is rounded to its histogram bucket by up to this, alike in every run.
+const BUCKET_WIDTH: f64 = 1.0 / 128.0;
 const RUNS_FOR_FEW: usize = 6;
+const RUNS_FOR_SAMPLED_TIME: usize = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -59,6 +63,8 @@ pub struct Change {
     pub part_of: Option<String>,
     pub metric: String,
     pub per: Per,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub percentile: Option<f64>,
     pub before: f64,
     pub after: f64,
     pub change: f64,
@@ -78,6 +84,8 @@ pub fn signed(share: f64) -> String {
         f64::INFINITY => "new".to_owned(),
         _ if share.abs() < 0.0005 => if share == 0.0 { "0%" } else { "0.0%" }.to_owned(),
         _ if share.abs() < 0.0995 => format!("{:+.1}%", share * 100.0),
+        // Only a fall to nothing is -100%.
+        _ if share > -1.0 && share <= -0.995 => format!("{:+.2}%", (share * 100.0).max(-99.99)),
         99.0.. => ">+9,900%".to_owned(),
         _ => format!("{:+.0}%", share * 100.0),
     }
@@ -100,6 +108,7 @@ impl Change {
     pub fn figures(&self) -> [String; 2] {
         [self.before, self.after].map(|value| match self.per {
             Per::Ratio(unit) => format::ratio(value, unit),
+            _ if self.metric == PEAK_MEMORY => format::bytes(value),
             _ => format_of(&self.metric)(value),
         })
     }
@@ -114,11 +123,12 @@ impl Change {
     /// `time/call`, `IPC`.
     pub fn label(&self) -> String {
         match (self.per, &*self.metric) {
-            (Per::Run, metric::TIME) => "elapsed".to_owned(),
+            (Per::Run, metric::TIME) => "time".to_owned(),
+            (Per::Run, PEAK_MEMORY) => "peak memory".to_owned(),
             (Per::Run, _) => "CPU".to_owned(),
             (Per::Ratio(_), name) => name.to_owned(),
             (per, name) => {
-                let name = if name == metric::CPU_TIME { "CPU" } else { name };
+                let name = if name == metric::INSTRUCTIONS { name } else { short_name(name) };
                 format!("{name}/{}", if per == Per::Item { "item" } else { "call" })
             }
         }
@@ -158,6 +168,8 @@ pub struct Sample<'a> {
     pair: Option<&'a Pair<'a>>,
     metric: &'a str,
     per: Per,
+    /// Such as 99, where that percentile of the calls stands in place of their mean.
+    percentile: Option<f64>,
     /// Neither is empty.
     sides: [Vec<Observed>; 2],
 }
@@ -169,7 +181,13 @@ impl<'a> Sample<'a> {
         per: Per,
         sides: [Vec<Observed>; 2],
     ) -> Option<Self> {
-        sides.iter().all(|side| !side.is_empty()).then_some(Self { pair, metric, per, sides })
+        sides.iter().all(|side| !side.is_empty()).then_some(Self {
+            pair,
+            metric,
+            per,
+            percentile: None,
+            sides,
+        })
     }
 
     fn of_scope(
@@ -203,11 +221,18 @@ impl<'a> Sample<'a> {
             let metric = record.metrics.get(name)?;
             let units = match per {
                 Per::Item => record.items,
-                // A future that is still pending has no latency yet.
-                _ if name == metric::LATENCY => record.calls.saturating_sub(record.open),
+                _ if name == metric::LATENCY => record.completed(),
                 _ => record.calls,
             } as f64;
-            let ends = [metric.low.min(metric.total), metric.high.max(metric.total)];
+            // Kept bytes are a difference, which a few blocks that pass between threads can move by much.
+            let allocated = record
+                .total(metric::ALLOC_BYTES)
+                .filter(|_| name == metric::KEPT_BYTES && !pair.has_one_thread);
+            let slack = (NEGLIGIBLE * allocated.unwrap_or(0) as f64) as u64;
+            let ends = [
+                metric.low.min(metric.total).saturating_sub(slack),
+                metric.high.max(metric.total).saturating_add(slack),
+            ];
             let [value, low, high, own] =
                 [metric.total, ends[0], ends[1], metric.own].map(|sum| sum as f64 / units);
             (units > 0.0).then_some(Observed {
@@ -219,6 +244,18 @@ impl<'a> Sample<'a> {
                 units,
             })
         })
+    }
+
+    /// Runs with too few measured calls to have that percentile are left out.
+    pub fn of_percentile(pair: &'a Pair, name: &'a str, percentile: f64) -> Option<Self> {
+        let sample = Self::of_scope(pair, name, Per::Call, |record| {
+            let has_enough =
+                |metric: &&Metric| metric.samples as f64 * (100.0 - percentile) >= 99.999;
+            let [value] =
+                record.metrics.get(name).filter(has_enough)?.quantiles([percentile / 100.0]);
+            Some(Observed::exact(value? as f64))
+        })?;
+        Some(Self { percentile: Some(percentile), ..sample })
     }
 
     pub fn of_ratio(pair: &'a Pair, ratio: &'a Ratio) -> Option<Self> {
@@ -245,9 +282,14 @@ impl<'a> Sample<'a> {
         let is_uncertain =
             |side: &Vec<Observed>| 2 * side.iter().filter(|o| o.is_uncertain).count() >= side.len();
         let has_runs = self.sides.iter().all(|side| side.len() > 1);
+        // A time is uncertain for want of ticks, which the spread of enough runs shows in full. A
+        // count is uncertain for a rare event, which every run can miss.
+        let has_many_runs = self.sides.iter().all(|side| side.len() >= RUNS_FOR_SAMPLED_TIME);
         let base = self.metric.split(':').next().unwrap_or_default();
-        let is_repeatable =
-            [metric::INSTRUCTIONS, metric::ALLOCS, metric::ALLOC_BYTES].contains(&base);
+        let is_repeatable = self.percentile.is_none()
+            && ([metric::INSTRUCTIONS, metric::BRANCHES].contains(&base)
+                || metric::is_from_allocator(base)
+                || self.pair.is_some_and(|pair| pair.is_simulated && pair.has_one_thread));
         if is_duration
             && self.metric != metric::LATENCY
             && self.pair.is_some_and(Pair::is_too_short)
@@ -255,11 +297,13 @@ impl<'a> Sample<'a> {
             Evidence::TooShort
         } else if !has_runs && !is_repeatable {
             Evidence::TooFewRuns
-        } else if self.sides.iter().any(is_uncertain) {
+        } else if self.sides.iter().any(is_uncertain) && !(is_duration && has_many_runs) {
             Evidence::Uncertain
         } else if !has_runs {
             Evidence::OneRun
         } else if !is_duration
+            && self.percentile.is_none()
+            && self.pair.is_some()
             && !matches!(self.per, Per::Ratio(_))
             && self.sides.iter().all(repeats)
         {
@@ -292,10 +336,11 @@ impl<'a> Sample<'a> {
         let interval = match evidence {
             Evidence::TooFewRuns | Evidence::TooShort => None,
             Evidence::Exact | Evidence::Uncertain => Some(self.within_ranges(|o| [o.low, o.high])),
-            // The upper end also allows for calls that took long, mostly by an interrupt. Both
-            // sides have those, and repeated runs would not show them either.
+            // A range's upper end also allows for long calls that no sample met, mostly from an
+            // interrupt. Both sides have those, so they do not hide a rise. They may well be one.
             Evidence::OneRun => {
-                Some(self.within_ranges(|o| [o.low, o.high.min(2.0 * o.value - o.low)]))
+                let [low, _] = self.within_ranges(|o| [o.low, o.high.min(2.0 * o.value - o.low)]);
+                Some([low, self.within_ranges(|o| [o.low, o.high])[1]])
             }
             Evidence::Runs => {
                 let [a, b] = self
@@ -305,13 +350,14 @@ impl<'a> Sample<'a> {
                 let found = shift(&a, &b, alpha);
                 (before, after, detectable) =
                     (found.before, found.after, Some(found.detectable.max(NEGLIGIBLE)));
-                Some([found.low, found.high])
+                let rounding = if self.percentile.is_some() { BUCKET_WIDTH } else { 0.0 };
+                Some([found.low - rounding, found.high + rounding])
             }
         };
         let change = relative(before, after);
         let is_negligible = change.abs() < NEGLIGIBLE
             && evidence != Evidence::Exact
-            && !self.metric.starts_with("alloc");
+            && !metric::is_from_allocator(self.metric);
         let direction = match interval {
             None => Direction::Unknown,
             Some(_) if is_negligible && evidence != Evidence::Uncertain => Direction::NoChange,
@@ -326,6 +372,7 @@ impl<'a> Sample<'a> {
             part_of: self.pair.and_then(|pair| pair.any().part_of.clone()),
             metric: self.metric.to_owned(),
             per: self.per,
+            percentile: self.percentile,
             before,
             after,
             change,

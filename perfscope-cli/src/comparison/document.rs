@@ -1,129 +1,93 @@
-//! A comparison in words and tables.
+//! A comparison as tables and lines of text.
 
 use std::collections::BTreeSet;
 
 use perfscope::__private::profile::metric;
 use perfscope::__private::report::format::{counted, integer, range};
-use perfscope::__private::report::table::Label;
+use perfscope::__private::report::table::{Label, TextTable};
 
 use super::change::{Change, Direction, Evidence, Per, signed};
 use super::gate::Ruling;
-use super::{Comparison, Described, Verdict};
+use super::{Comparison, Described};
 use crate::document::{Block, Document, table};
 use crate::saved::{Spread, listed};
 
-const MOST_SCOPES: usize = 15;
+const MOST_CHANGED_SCOPES: usize = 30;
+const MOST_OTHER_SCOPES: usize = 15;
 const MOST_DIFFERENCES: usize = 5;
-/// With more counts than this, only those that changed get a row.
-const FEW_COUNTS: usize = 12;
-
-fn unsigned(share: f64) -> String {
-    signed(share).trim_start_matches('+').to_owned()
-}
+/// The headers of [`Change::cells`].
+pub const HEADERS: [&str; 6] = ["metric", "A", "B", "change", "95% confidence", "finding"];
 
 impl Change {
-    pub fn finding(&self) -> String {
-        let words = match (self.direction, self.evidence) {
+    fn finding(&self) -> &'static str {
+        match (self.direction, self.evidence) {
             (Direction::Higher, _) if self.decides_verdict() => "slower",
             (Direction::Lower, _) if self.decides_verdict() => "faster",
             (Direction::Higher, _) => "higher",
             (Direction::Lower, _) => "lower",
-            (Direction::NoChange, _) => match self.detectable {
-                Some(least) if least.is_finite() => {
-                    return format!("none over {}", unsigned(least));
-                }
-                _ if self.before == self.after && self.is_count() => "same",
-                _ => "none seen",
-            },
+            (Direction::NoChange, _) if self.before == self.after && self.is_count() => "same",
+            (Direction::NoChange, _) => "within noise",
             (Direction::Unknown, Evidence::TooShort) => "too short",
             (Direction::Unknown, Evidence::Uncertain) => "uncertain",
             (Direction::Unknown, _) => "not judged",
-        };
-        words.to_owned()
-    }
-}
-
-impl Comparison {
-    fn in_words(&self, change: &Change) -> String {
-        let ([before, after], name) = (change.figures(), self.name(change.scope.as_deref()));
-        let interval =
-            change.interval_text().map(|text| format!(", 95% interval {text}")).unwrap_or_default();
-        format!(
-            "{} of {name} went from {before} to {after} ({}{interval})",
-            change.label(),
-            signed(change.change)
-        )
-    }
-
-    pub(super) fn state_verdict(&self) -> String {
-        let moved = |verdict: &str, way, other_way, other: &str| {
-            let main =
-                self.main_change(way).map(|change| self.in_words(change)).unwrap_or_default();
-            let against = self.main_change(other_way).map(|change| {
-                format!(", though {} is {other}", self.name(change.scope.as_deref()))
-            });
-            format!("B is {verdict}: {main}{}.", against.unwrap_or_default())
-        };
-        let counts = self.main_count();
-        let counts =
-            counts.map(|change| format!(" But {}.", self.in_words(change))).unwrap_or_default();
-        match self.verdict {
-            Verdict::Slower => moved("slower", Direction::Higher, Direction::Lower, "faster"),
-            Verdict::Faster => moved("faster", Direction::Lower, Direction::Higher, "slower"),
-            Verdict::NoChange => {
-                let limits =
-                    self.times().filter(|change| change.part_of.is_none()).filter_map(|change| {
-                        let least = change.detectable.filter(|least| least.is_finite())?;
-                        Some(format!(
-                            "{} in {}",
-                            unsigned(least),
-                            self.name(change.scope.as_deref())
-                        ))
-                    });
-                let limits = limits.take(2).collect::<Vec<_>>().join(", or ");
-                format!(
-                    "No detectable change in time. The smallest that these runs could show is {limits}.{counts}"
-                )
-            }
-            Verdict::Unknown if self.before.runs.min(self.after.runs) < 2 => {
-                format!("No verdict on time: one run cannot tell a change from noise.{counts}")
-            }
-            Verdict::Unknown => {
-                format!(
-                    "No verdict on time: not every scope could be timed on both sides, nor the whole run.{counts}"
-                )
-            }
         }
     }
 
+    pub fn cells(&self) -> [String; 6] {
+        let [before, after] = self.figures();
+        let no_interval = if self.is_count() { "exact" } else { "" };
+        let interval = self.interval_text().unwrap_or(no_interval.to_owned());
+        [self.label(), before, after, signed(self.change), interval, self.finding().to_owned()]
+    }
+}
+
+/// Of `changes`, those of the first `most` scopes. Rows by label or type come after all scopes.
+fn of_first_scopes(changes: Vec<&Change>, most: usize) -> Vec<&Change> {
+    let (wholes, parts): (Vec<&Change>, Vec<_>) =
+        changes.iter().partition(|change| change.part_of.is_none());
+    let mut shown = BTreeSet::new();
+    for change in wholes.into_iter().chain(parts) {
+        if shown.len() < most {
+            shown.insert(&change.scope);
+        }
+    }
+    changes.into_iter().filter(|change| shown.contains(&change.scope)).collect()
+}
+
+fn scopes_in<'a>(changes: impl IntoIterator<Item = &'a Change>) -> usize {
+    changes.into_iter().map(|change| &change.scope).collect::<BTreeSet<_>>().len()
+}
+
+impl Comparison {
     pub fn document(&self) -> Document {
-        let mut document = Document(vec![Block::Headline(self.headline.clone())]);
+        let mut document = Document(vec![Block::Headline(self.headline.clone().into())]);
         document.push(Block::Lines(self.setting()));
-        document.section("Warnings", Block::Lines(self.warnings.clone()));
-        let shown = self.shown_scopes();
-        let rows = |is_wanted: &dyn Fn(&Change) -> bool| {
-            let wanted = self
-                .changes
-                .iter()
-                .filter(|change| shown.contains(&change.scope) && is_wanted(change));
-            self.table(wanted.collect())
+        document.section("Warnings", Block::Findings(self.warnings.clone()));
+
+        let worth_a_row = || self.changes.iter().filter(|change| !self.repeats_time(change));
+        let all_moved: Vec<&Change> = worth_a_row().filter(|change| change.has_moved()).collect();
+        let moved = of_first_scopes(all_moved.clone(), MOST_CHANGED_SCOPES);
+        let hidden = scopes_in(all_moved) - scopes_in(moved.iter().copied());
+        document.section("What changed", self.table(&moved));
+        if let Some((heading, table)) = self.functions_inside() {
+            document.section(heading, Block::Table(table));
+        }
+        // No row goes to what stayed the same while a change is left out.
+        let is_other = |change: &&Change| {
+            let is_unjudged = change.evidence == Evidence::TooFewRuns
+                && change.metric != metric::CPU_TIME
+                && (change.before, change.after) != (0.0, 0.0);
+            hidden == 0
+                && !change.has_moved()
+                && change.part_of.is_none()
+                && (change.decides_verdict() || is_unjudged)
         };
-        let is_few =
-            self.changes.iter().filter(|c| c.is_count() && shown.contains(&c.scope)).count()
-                <= FEW_COUNTS;
-        let has_one_run = self.before.runs.min(self.after.runs) < 2;
-        let counts = if has_one_run { "Counts" } else { "Counts that repeat exactly" };
-        document
-            .section(counts, rows(&|change| change.is_count() && (is_few || change.has_moved())));
-        let is_noisy_row = |change: &Change| {
-            let is_quotable =
-                change.evidence != Evidence::Uncertain && change.metric != metric::CPU_TIME;
-            !change.is_count()
-                && !self.repeats_time(change)
-                && (change.decides_verdict() || change.has_moved() || (has_one_run && is_quotable))
-        };
-        document.section("Noisy figures", rows(&is_noisy_row));
-        document.push(Block::Lines(self.footnotes(&shown)));
+        let others = of_first_scopes(worth_a_row().filter(is_other).collect(), MOST_OTHER_SCOPES);
+        let heading =
+            if self.has_one_run() { "What one run cannot judge" } else { "No clear change" };
+        document.section(heading, self.table(&others));
+        document.push(Block::Lines(self.remarks(hidden)));
+
         document.section("Rules", Block::Lines(self.rule_lines()));
         if let Some(diagnosis) = &self.diagnosis {
             let lines = [
@@ -136,20 +100,25 @@ impl Comparison {
         document
     }
 
-    pub fn rule_lines(&self) -> Vec<String> {
-        self.rules.iter().map(Ruling::line).collect()
+    /// The heading and the table of the functions within the scope that the hypothesis is about.
+    pub fn functions_inside(&self) -> Option<(String, TextTable)> {
+        let diagnosis = self.diagnosis.as_ref()?;
+        let inside = diagnosis.inside.as_ref()?;
+        Some((inside.heading(self.name(diagnosis.scope.as_deref())), inside.table()))
     }
 
-    /// The label and the finding of each change.
-    pub fn wording(&self) -> Vec<[String; 2]> {
-        self.changes.iter().map(|change| [change.label(), change.finding()]).collect()
+    pub fn rule_lines(&self) -> Vec<String> {
+        self.rules.iter().map(Ruling::line).collect()
     }
 
     /// What was compared, and whether the work was equal.
     pub fn setting(&self) -> Vec<String> {
         let side = |label: &str, side: &Described| {
-            let program =
-                if side.program.is_empty() { String::new() } else { format!("{}, ", side.program) };
+            let program = if side.source.contains(&side.program) {
+                String::new()
+            } else {
+                format!("{}, ", side.program)
+            };
             format!(
                 "{label}: {} ({program}{})",
                 side.source,
@@ -157,15 +126,16 @@ impl Comparison {
             )
         };
         let mut lines = vec![side("A", &self.before), side("B", &self.after)];
+        lines.extend(self.simulator.iter().map(|simulator| format!("Simulated by {simulator}.")));
         if self.work.equal && self.changes.iter().any(|change| change.scope.is_some()) {
             lines.push(
-                "The work is equal: the scopes on both sides have the same calls and items."
+                "The work is equal: A and B made the same number of calls to each scope that they share."
                     .to_owned(),
             );
         }
         let amount = |spread: Spread| {
             let [min, max] = [spread.min, spread.max].map(|count| integer(count as u64));
-            if min == max { min } else { range(&min, &max) }
+            range(&min, &max)
         };
         for difference in self.work.differences.iter().take(MOST_DIFFERENCES) {
             let (unit, [before, after]) = match difference.per_item {
@@ -210,89 +180,46 @@ impl Comparison {
         cpu.metric == metric::CPU_TIME && self.times().any(is_same)
     }
 
-    /// Those that changed come first. A `by` row is shown only if it did.
-    fn shown_scopes(&self) -> BTreeSet<&Option<String>> {
-        let moved = self.changes.iter().filter(|change| change.has_moved());
-        let (wholes, parts): (Vec<_>, Vec<_>) = moved.partition(|change| change.part_of.is_none());
-        let others = self.changes.iter().filter(|change| change.part_of.is_none());
-        let named = self.diagnosis.iter().map(|diagnosis| &diagnosis.scope);
-        let mut shown: BTreeSet<_> = named.chain([&None]).collect();
-        for change in wholes.into_iter().chain(others).chain(parts) {
-            if shown.len() <= MOST_SCOPES {
-                shown.insert(&change.scope);
-            }
-        }
-        shown
+    /// The short name of a change's scope.
+    pub fn row_name<'a>(&'a self, change: &'a Change) -> &'a str {
+        change.scope.as_deref().map_or("(whole run)", |scope| self.name(Some(scope)))
     }
 
-    fn table(&self, changes: Vec<&Change>) -> Block {
+    fn table(&self, changes: &[&Change]) -> Block {
         let mut last = None;
-        let rows = changes.into_iter().map(|change| {
-            let name =
-                change.scope.as_deref().map_or("(whole run)", |scope| self.name(Some(scope)));
+        let rows = changes.iter().map(|change| {
             let is_first = last.replace(&change.scope) != Some(&change.scope);
-            let [before, after] = change.figures();
-            let interval = change.interval_text().unwrap_or_default();
-            let cells =
-                [change.label(), before, after, signed(change.change), interval, change.finding()];
-            (Label::new(0, if is_first { name } else { "" }), cells)
+            (Label::new(0, if is_first { self.row_name(change) } else { "" }), change.cells())
         });
-        table("scope", ["metric", "A", "B", "change", "95% interval", "finding"], rows.collect())
+        Block::Table(table("scope", HEADERS, rows.collect()))
     }
 
-    fn footnotes(&self, shown: &BTreeSet<&Option<String>>) -> Vec<String> {
-        let mut lines = Vec::new();
-        let tested = self.changes.iter().filter(|change| change.evidence == Evidence::Runs).count();
-        if tested > 1 {
-            lines.push(format!(
-                "The intervals allow for all {tested} noisy figures that were compared."
-            ));
-        }
-        if self.times().any(|change| change.direction == Direction::NoChange) {
-            let meaning = "\"None over N%\": no change was found, and one of N% would have been, four times in five.";
-            lines.push(meaning.to_owned());
-        }
-        let names = |is: fn(&Change) -> bool, is_ruled_out: fn(&Change) -> bool| {
-            let of_scopes = self.changes.iter().filter(|change| change.per != Per::Run);
-            let others: BTreeSet<_> =
-                of_scopes.clone().filter(|c| is_ruled_out(c)).map(|c| &c.metric).collect();
-            let found = of_scopes.filter(|change| is(change) && !change.decides_verdict());
-            listed(
-                found
-                    .filter(|change| !others.contains(&change.metric))
-                    .map(|change| change.metric.clone()),
-            )
-        };
-        let unchanged = names(
-            |change| change.direction == Direction::NoChange,
-            |change| change.direction != Direction::NoChange && change.part_of.is_none(),
-        );
-        lines.extend(
-            (!unchanged.is_empty()).then(|| format!("No change was found in {unchanged}.")),
-        );
-        let uncertain = names(
-            |change| {
-                change.evidence == Evidence::Uncertain
-                    && !change.has_moved()
+    /// On what has no row. `hidden` scopes changed and are left out.
+    fn remarks(&self, hidden: usize) -> Vec<String> {
+        let of_scopes = || {
+            let all = self.changes.iter();
+            all.filter(|change| {
+                change.per != Per::Run
                     && change.part_of.is_none()
-            },
-            |_| false,
-        );
-        lines.extend((!uncertain.is_empty()).then(|| {
-            format!("Too uncertain to judge in some scopes: {uncertain}. PERFSCOPE_SAMPLE=all reads every call.")
-        }));
-        let left_out = |is: fn(&Change) -> bool| {
-            let hidden =
-                self.changes.iter().filter(|change| !shown.contains(&change.scope) && is(change));
-            hidden.map(|change| &change.scope).collect::<BTreeSet<_>>().len() as u64
+                    && !metric::is_duration(&change.metric)
+            })
         };
-        if let hidden @ 1.. = left_out(|change| change.part_of.is_none() || change.has_moved()) {
-            let moved = integer(left_out(Change::has_moved));
-            lines.push(format!(
-                "Not shown: {}, of which {moved} changed. --format json or html has all.",
-                counted(hidden, "scope", "scopes")
-            ));
-        }
-        lines
+        let differ: BTreeSet<_> = of_scopes()
+            .filter(|it| it.direction != Direction::NoChange)
+            .map(|it| &it.metric)
+            .collect();
+        let unchanged =
+            listed(of_scopes().filter(|it| !differ.contains(&it.metric)).map(Change::label));
+        let is_uncertain =
+            |change: &&Change| change.evidence == Evidence::Uncertain && !change.has_moved();
+        let uncertain = listed(of_scopes().filter(is_uncertain).map(Change::label));
+        let lines = [
+            (hidden > 0).then(|| format!("{} changed. --format json or html has all.", counted(hidden as u64, "more scope", "more scopes"))),
+            (!unchanged.is_empty()).then(|| format!("No scope changed clearly in {unchanged}.")),
+            (!uncertain.is_empty()).then(|| {
+                format!("In some scopes, too few calls were measured to judge {uncertain}; PERFSCOPE_SAMPLE=all measures every call.")
+            }),
+        ];
+        lines.into_iter().flatten().collect()
     }
 }

@@ -1,59 +1,18 @@
 //! Differences between the two sides that are not the change under test.
 
-use std::collections::BTreeSet;
-
-use perfscope::__private::profile::{Data, Status};
+use perfscope::__private::profile::Data;
+use perfscope::__private::report::caveats::missing_samples;
 use perfscope::__private::report::format::{integer, quantity};
 
 use super::Side;
+use crate::lines;
+use crate::saved::conditions::{CONDITIONS, values};
 use crate::saved::{Runs, listed};
 use crate::statistics::median;
 
 /// An idle machine takes a busy thread off its CPU far less often than this, per CPU second.
 const BUSY_SWITCHES: f64 = 100.0;
 const FEW_SWITCHES: u64 = 20;
-
-type Condition = (&'static str, fn(&Data) -> String);
-
-fn or_none(value: Option<impl ToString>) -> String {
-    value.map_or("none".to_owned(), |value| value.to_string())
-}
-
-fn events(profile: &Data, is_wanted: fn(Status) -> bool) -> String {
-    let names =
-        profile.events.iter().filter(|event| is_wanted(event.status)).map(|event| &*event.name);
-    let names: Vec<&str> = names.collect::<BTreeSet<_>>().into_iter().collect();
-    or_none((!names.is_empty()).then(|| names.join(" ")))
-}
-
-const CONDITIONS: [Condition; 13] = [
-    ("CPU", |p| or_none(p.machine.cpu_model.as_ref())),
-    ("number of CPUs", |p| or_none(p.machine.cpus)),
-    ("CPU affinity", |p| or_none(p.machine.affinity.as_ref())),
-    ("CPU quota", |p| or_none(p.machine.cgroup_cpu_quota)),
-    ("kernel", |p| or_none(p.machine.kernel.as_ref())),
-    ("hypervisor", |p| or_none(p.machine.hypervisor.as_ref())),
-    ("governor", |p| or_none(p.machine.governor.as_ref())),
-    ("build profile", |p| format!("{} at opt-level {}", p.program.profile, p.program.opt_level)),
-    ("target", |p| p.program.target.clone()),
-    ("event set", |p| events(p, |status| status != Status::Unavailable)),
-    ("scaling of events", |p| events(p, |status| status == Status::Scaled)),
-    ("sampling", |p| p.run.sampling.clone()),
-    ("scope filter", |p| or_none(p.run.settings.get("PERFSCOPE_FILTER"))),
-];
-
-fn values(runs: &Runs, of: fn(&Data) -> String) -> BTreeSet<String> {
-    runs.profiles().map(of).collect()
-}
-
-/// A line for each condition that was not the same in all of these runs.
-pub fn unlike_runs(runs: &Runs) -> Vec<String> {
-    let line = |&(what, of): &Condition| {
-        let values = values(runs, of);
-        (values.len() > 1).then(|| format!("The runs differ in {what}: {}.", listed(values)))
-    };
-    CONDITIONS.iter().filter_map(line).collect()
-}
 
 pub fn of(sides: &[Side; 2], medians: &[Data; 2]) -> Vec<String> {
     let mut lines = Vec::new();
@@ -69,8 +28,10 @@ pub fn of(sides: &[Side; 2], medians: &[Data; 2]) -> Vec<String> {
     }
     for (label, (side, median)) in ["A", "B"].into_iter().zip(sides.iter().zip(medians)) {
         let mut own = median.notes.clone();
+        own.extend(median.address_samples.iter().flat_map(missing_samples));
+        own.extend(lines::advice(median));
         own.extend(median.program.is_debug().then(|| "This is a debug build.".to_owned()));
-        own.extend(scheduling_noise(&side.runs));
+        own.extend(scheduling_noise(&side.runs).filter(|_| !median.is_simulated()));
         let endings = values(&side.runs, |profile| profile.run.ended_by.clone());
         let early = listed(endings.into_iter().filter(|ending| !["", "exit"].contains(&&**ending)));
         own.extend(
@@ -83,7 +44,7 @@ pub fn of(sides: &[Side; 2], medians: &[Data; 2]) -> Vec<String> {
             }
         }
     }
-    lines.extend(one_after_the_other(sides));
+    lines.extend(one_after_the_other(sides).filter(|_| !medians[1].is_simulated()));
     lines
 }
 
@@ -94,7 +55,7 @@ fn scheduling_noise(runs: &Runs) -> Option<String> {
         Some(if forced < FEW_SWITCHES { 0.0 } else { forced as f64 / seconds })
     }));
     let forced = forced.filter(|&rate| rate > BUSY_SWITCHES).map(|rate| {
-        format!("{} forced context switches for each second of CPU", integer(rate as u64))
+        format!("{} involuntary context switches for each second of CPU", integer(rate as u64))
     });
     let cpus = runs.profiles().find_map(|profile| profile.machine.cpus).unwrap_or(u64::MAX);
     let load = median(runs.profiles().filter_map(|profile| profile.machine.load_average));
@@ -102,7 +63,9 @@ fn scheduling_noise(runs: &Runs) -> Option<String> {
     let load = load.map(|load| format!("a load average of {} on {cpus} CPUs", quantity(load)));
     let signs =
         forced.into_iter().chain(load).reduce(|first, second| format!("{first}, and {second}"))?;
-    Some(format!("Scheduling noise: {signs}. Instructions and allocations do not feel it."))
+    Some(format!(
+        "The machine was busy: {signs}. Times may be inflated; instructions and allocations are not."
+    ))
 }
 
 fn one_after_the_other(sides: &[Side; 2]) -> Option<String> {

@@ -1,24 +1,31 @@
 //! What would help, from what needs no grant to what changes the whole host.
 
 use perfscope::__private::counters::Plan;
+use perfscope::__private::events::Fix;
 use perfscope::__private::machine::Machine;
-use perfscope::__private::profile::EventRecord;
+use perfscope::__private::profile::metric;
 
-use crate::output::cause_and_fix;
+use crate::simulation;
+use crate::trial::Tried;
 
-pub fn narrowest_first(
-    machine: &Machine,
-    records: &[EventRecord],
-    hardware: Option<&Plan>,
-) -> Vec<String> {
+const SIMULATE: &str = "`perfscope run --simulate` gives instructions, cache misses and branch misses with no PMU or grant";
+
+pub fn narrowest_first(machine: &Machine, tried: &[Tried], hardware: Option<&Plan>) -> Vec<String> {
     let mut advice = vec![match hardware {
-        Some(_) => "Cycles and instructions count as things are: run a program with PERFSCOPE=1.",
+        Some(_) => "Cycles and instructions count as things are: run a program with PERFSCOPE=1. `perfscope selftest` checks the counts.",
         None => "PERFSCOPE=1 works as things are, for calls, time, CPU time, faults and allocations.",
     }
     .to_owned()];
-    let mut fixes: Vec<(&str, Vec<&str>)> = Vec::new();
-    for record in records {
-        let Some(fix) = record.reason.as_deref().and_then(|why| cause_and_fix(why).1) else {
+    let is_lacking = |Tried { record, .. }: &Tried| {
+        !record.is_available() && metric::SIMULABLE.contains(&&*record.name)
+    };
+    advice.extend(tried.iter().any(is_lacking).then(|| match simulation::version() {
+        Ok(version) => format!("{SIMULATE}, with the Valgrind {version} that is installed."),
+        Err(cause) => format!("{SIMULATE}. {cause}."),
+    }));
+    let mut fixes: Vec<(&Fix, Vec<&str>)> = Vec::new();
+    for Tried { record, refusal } in tried {
+        let Some(fix) = refusal.as_ref().and_then(|refusal| refusal.fix.as_ref()) else {
             continue;
         };
         match fixes.iter_mut().find(|(known, _)| *known == fix) {
@@ -26,12 +33,10 @@ pub fn narrowest_first(
             None => fixes.push((fix, vec![&record.name])),
         }
     }
-    // One program's capability, then one container's profile, a host's setting, another machine.
-    let reach = |fix: &str| {
-        ["CAP_PERFMON", "profile", "set ", "bare metal"].iter().rposition(|mark| fix.contains(mark))
-    };
-    fixes.sort_by_key(|(fix, _)| reach(fix));
-    advice.extend(fixes.iter().map(|(fix, names)| format!("For {}: {fix}.", names.join(", "))));
+    fixes.sort_by_key(|(fix, _)| fix.reach);
+    advice.extend(
+        fixes.iter().map(|(fix, names)| format!("For {}: {}.", names.join(", "), fix.text)),
+    );
     if hardware.is_some_and(|plan| plan.read_cost_ns.len() < 2) {
         advice.extend(for_user_reads(machine));
     }

@@ -2,20 +2,18 @@
 
 use perfscope::__private::counters::{self, Plan};
 use perfscope::__private::events;
-use perfscope::__private::profile::EventRecord;
 
-use super::Finding;
-use super::Verdict::{Bad, Good, Neutral};
-use crate::output::cause_and_fix;
-use crate::trial::Trial;
+use crate::findings::Finding;
+use crate::findings::Verdict::{Bad, Good, Neutral};
+use crate::trial::{Trial, Tried};
 
 /// More than any PMU has.
 const MOST_COUNTERS: usize = 32;
 
-pub fn of_event(record: &EventRecord) -> Finding {
-    let text = match (&record.reason, &record.meaning, record.source.as_deref()) {
-        (Some(reason), ..) => {
-            return Bad.on(&record.name, format!("no: {}", cause_and_fix(reason).0));
+pub fn of_event(Tried { record, refusal }: &Tried) -> Finding {
+    let text = match (refusal, &record.meaning, record.source.as_deref()) {
+        (Some(refusal), ..) => {
+            return Bad.on(&record.name, format!("no: {}", refusal.cause));
         }
         (_, Some(meaning), _) => format!("yes: {meaning}"),
         (_, _, Some("getrusage")) => "yes, by getrusage".to_owned(),
@@ -25,10 +23,13 @@ pub fn of_event(record: &EventRecord) -> Finding {
     Good.on(&record.name, text)
 }
 
-/// Grows a group until it no longer runs. That leaves out what other users of the PMU hold.
-pub fn usable(trial: &Trial, records: &[EventRecord]) -> Finding {
+/// Adds events to a group until it no longer gets scheduled. Counters that other users of the PMU
+/// hold are thus not counted.
+pub fn usable(trial: &Trial, tried: &[Tried]) -> Finding {
     let topic = "usable counters";
-    let counts = |name: &&str| records.iter().any(|r| r.name == *name && r.is_available());
+    let counts = |name: &&str| {
+        tried.iter().any(|event| event.record.name == *name && event.refusal.is_none())
+    };
     // The first needs a general counter on every CPU. Intel has a fixed one for the second.
     let Some(name) = ["branch-misses", "instructions"].into_iter().find(counts) else {
         return Bad.on(topic, "0");

@@ -37,6 +37,10 @@ struct Row {
     p99: Option<u64>,
     max: Option<u64>,
     coverage: Option<f64>,
+    self_low: Option<u64>,
+    self_high: Option<u64>,
+    self_uncertain: Option<bool>,
+    simulated: bool,
 }
 
 /// A spreadsheet runs a cell that starts like a formula, and a terminal obeys escapes.
@@ -51,9 +55,10 @@ pub fn write(runs: &Runs, out: &mut dyn Write) -> Outcome {
     let mut sheet = Sheet(csv::Writer::from_writer(out));
     let median = runs.median();
     let run = if runs.len() == 1 { cell(&median.run.id) } else { String::new() };
-    sheet.scopes(&Row { kind: "total", run, ..Row::default() }, &median.scopes)?;
+    let base = Row { simulated: runs.is_simulated(), ..Row::default() };
+    sheet.scopes(&Row { kind: "total", run, ..base.clone() }, &median.scopes)?;
     for run in &runs.0 {
-        let base = Row { run: cell(&run.profile.run.id), ..Row::default() };
+        let base = Row { run: cell(&run.profile.run.id), ..base.clone() };
         if runs.len() > 1 {
             sheet.scopes(&Row { kind: "run", ..base.clone() }, &run.profile.scopes)?;
         }
@@ -85,6 +90,9 @@ impl Sheet<'_> {
                     low: Some(metric.low),
                     high: Some(metric.high),
                     uncertain: Some(metric.uncertain),
+                    self_low: Some(metric.self_low),
+                    self_high: Some(metric.self_high),
+                    self_uncertain: Some(metric.is_self_uncertain()),
                     samples: Some(metric.samples),
                     min: metric.min,
                     p50: metric.p50,

@@ -5,22 +5,24 @@ use std::io::Write;
 use perfscope::__private::profile::Data;
 use perfscope::__private::report::text::printable;
 
-use super::find_metric;
-use super::stacks::Stacks;
-use crate::exit::{Error, Outcome};
+use super::stacks::{SAMPLES, Stacks, chosen_metric};
+use crate::exit::Outcome;
 use crate::output::tell;
 use crate::saved::listed;
 
-pub fn write(profile: &Data, metric: &str, out: &mut dyn Write) -> Outcome {
-    let metric = find_metric(metric, profile).map_err(Error::BadInput)?;
-    let doubtful = profile
-        .whole_scopes()
-        .filter(|scope| scope.metrics.get(metric).is_none_or(|m| m.uncertain));
+pub fn write(profile: &Data, metric: Option<&str>, out: &mut dyn Write) -> Outcome {
+    let metric = chosen_metric(metric, profile)?;
+    let doubtful = profile.whole_scopes().filter(|scope| {
+        scope.metrics.get(metric).is_none_or(|m| m.uncertain || m.is_self_uncertain())
+    });
     let doubtful = listed(doubtful.map(|scope| scope.name.clone()));
-    if !doubtful.is_empty() {
+    if !doubtful.is_empty() && metric != SAMPLES {
         tell(&format!("{metric} is uncertain or absent, which stacks cannot show, for {doubtful}"));
     }
-    let stacks = Stacks::of(profile);
+    if let Some(simulator) = &profile.machine.simulator {
+        tell(&format!("these counts are simulated, by {simulator}"));
+    }
+    let stacks = Stacks::of(profile).with_functions_as_frames();
     let names: Vec<String> = stacks.frames.iter().map(|frame| frame_name(frame.name)).collect();
     for (at, frame) in stacks.frames.iter().enumerate() {
         if let Some(cost @ 1..) = frame.own.get(metric) {

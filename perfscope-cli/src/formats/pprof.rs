@@ -1,18 +1,18 @@
 //! pprof's gzipped protocol buffer, with a sample type for each metric.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::io::Write;
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
-use perfscope::__private::profile::{Data, Metric, metric};
+use perfscope::__private::profile::{Data, Metric, SourceFrame, metric};
 use perfscope::__private::report::caveats;
 use perfscope::__private::report::text::printable;
 use prost::Message;
 
-use super::stacks::{CALLS, Stacks};
-use super::{find_metric, metrics_of};
-use crate::exit::{Error, Outcome};
+use super::stacks::{self, CALLS, Stacks, chosen_metric};
+use crate::exit::Outcome;
+use crate::metrics::metrics_of;
 use crate::saved::listed;
 
 /// The fields of pprof's `profile.proto` that we fill. A text is an index into `strings`.
@@ -83,6 +83,8 @@ struct Location {
 struct Line {
     #[prost(uint64, tag = "1")]
     function: u64,
+    #[prost(int64, tag = "2")]
+    line: i64,
 }
 
 /// With no system name, pprof leaves the name as it is, and does not take `<A as B>` for C++.
@@ -92,6 +94,8 @@ struct Function {
     id: u64,
     #[prost(int64, tag = "2")]
     name: i64,
+    #[prost(int64, tag = "4")]
+    file: i64,
 }
 
 const MAPPING: u64 = 1;
@@ -105,27 +109,51 @@ impl Profile {
         self.strings.push(printable(text));
         self.strings.len() as i64 - 1
     }
+}
 
-    fn add_function(&mut self, name: &str) -> u64 {
-        let (id, name) = (self.functions.len() as u64 + 1, self.text(name));
-        self.functions.push(Function { id, name });
-        self.locations.push(Location { id, mapping: MAPPING, lines: vec![Line { function: id }] });
-        id
+/// The ids of the functions, by name and file, and of the locations, by function and line.
+#[derive(Default)]
+struct Ids<'a> {
+    functions: HashMap<(&'a str, &'a str), u64>,
+    locations: HashMap<(u64, u32), u64>,
+}
+
+impl<'a> Ids<'a> {
+    fn location(
+        &mut self,
+        profile: &mut Profile,
+        name: &'a str,
+        source: Option<&'a SourceFrame>,
+    ) -> u64 {
+        let source = source.and_then(|frame| frame.file.as_deref().zip(frame.line));
+        let (file, line) = source.unwrap_or_default();
+        let function = *self.functions.entry((name, file)).or_insert_with(|| {
+            let (id, name, file) =
+                (profile.functions.len() as u64 + 1, profile.text(name), profile.text(file));
+            profile.functions.push(Function { id, name, file });
+            id
+        });
+        *self.locations.entry((function, line)).or_insert_with(|| {
+            let (id, lines) =
+                (profile.locations.len() as u64 + 1, vec![Line { function, line: line.into() }]);
+            profile.locations.push(Location { id, mapping: MAPPING, lines });
+            id
+        })
     }
 }
 
-pub fn write(data: &Data, first_metric: &str, out: &mut dyn Write) -> Outcome {
-    let first_metric = find_metric(first_metric, data).map_err(Error::BadInput)?;
+pub fn write(data: &Data, first_metric: Option<&str>, out: &mut dyn Write) -> Outcome {
+    let first_metric = chosen_metric(first_metric, data)?;
     let mut profile = Profile {
         strings: vec![String::new()],
         time_nanos: signed(data.run.started_unix_ms.saturating_mul(1_000_000)),
         duration_nanos: signed(data.run.elapsed_ns),
         ..Profile::default()
     };
-    let metrics: Vec<&str> = metrics_of(data).into_iter().chain([CALLS]).collect();
+    let metrics: Vec<&str> = stacks::metrics(data).into_iter().chain([CALLS]).collect();
     for &name in &metrics {
         let unit = match name {
-            metric::ALLOC_BYTES => "bytes",
+            metric::ALLOC_BYTES | metric::FREED_BYTES | metric::KEPT_BYTES => "bytes",
             _ if metric::is_duration(name) => "nanoseconds",
             _ => "count",
         };
@@ -140,17 +168,26 @@ pub fn write(data: &Data, first_metric: &str, out: &mut dyn Write) -> Outcome {
     profile.mappings.push(Mapping { id: MAPPING, file, build_id, has_functions: true });
 
     let stacks = Stacks::of(data);
-    let mut functions = HashMap::new();
-    let ids = stacks.frames.iter().map(|frame| {
-        *functions.entry(frame.name).or_insert_with(|| profile.add_function(frame.name))
-    });
-    let ids: Vec<u64> = ids.collect();
+    let mut ids = Ids::default();
+    let of_frames: Vec<u64> =
+        stacks.frames.iter().map(|frame| ids.location(&mut profile, frame.name, None)).collect();
+    let values = |own: &BTreeMap<&str, u64>| {
+        metrics.iter().map(|name| own.get(name).copied().map_or(0, signed)).collect()
+    };
     for (at, frame) in stacks.frames.iter().enumerate() {
-        let values = metrics.iter().map(|name| frame.own.get(name).copied().map_or(0, signed));
-        let locations = stacks.path(at).map(|at| ids[at]).collect();
-        profile.samples.push(Sample { locations, values: values.collect() });
+        let locations = stacks.path(at).map(|at| of_frames[at]).collect();
+        profile.samples.push(Sample { locations, values: values(&frame.own) });
     }
-    for comment in doubts(data).into_iter().chain(caveats(data)) {
+    for below in &stacks.below {
+        let callees =
+            below.chain.callees.iter().rev().map(|&callee| (&*callee.function, Some(callee)));
+        let with_lines = callees.chain([(stacks.frames[below.frame].name, below.chain.in_scope)]);
+        let with_lines = with_lines.map(|(name, source)| ids.location(&mut profile, name, source));
+        let locations =
+            with_lines.chain(stacks.path(below.frame).skip(1).map(|at| of_frames[at])).collect();
+        profile.samples.push(Sample { locations, values: values(&below.own) });
+    }
+    for comment in doubts(data).into_iter().chain(caveats::all(data)).chain(data.notes.clone()) {
         let comment = profile.text(&comment);
         profile.comments.push(comment);
     }
@@ -172,7 +209,9 @@ fn doubts(data: &Data) -> Vec<String> {
         lines.extend(
             absent.map(|scopes| format!("{name} was not counted, and stands as 0, for {scopes}.")),
         );
-        let uncertain = scopes(|metric| metric.is_some_and(|metric| metric.uncertain));
+        let uncertain = scopes(|metric| {
+            metric.is_some_and(|metric| metric.uncertain || metric.is_self_uncertain())
+        });
         lines.extend(uncertain.map(|scopes| format!("{name} is uncertain for {scopes}.")));
     }
     lines

@@ -3,15 +3,17 @@
 use std::collections::BTreeSet;
 
 use perfscope::__private::profile::{Data, metric};
-use perfscope::__private::report::figure::{format_of, marked};
+use perfscope::__private::report::figure::{format_of, marked, short_name};
 use perfscope::__private::report::format::{self, ABSENT, counted};
 use perfscope::__private::report::names::ShortNames;
 use perfscope::__private::report::table::{Column, Label, TextTable};
 use perfscope::__private::report::{NO_SCOPES, Summary, Table};
 
-use super::{in_reading_order, metrics_of};
 use crate::document::{Block, Document};
 use crate::exit::Error;
+use crate::lines;
+use crate::metrics::{in_reading_order, metrics_of};
+use crate::per_cpu::BUSY;
 use crate::saved::{Run, Runs, Spread, costliest};
 use crate::timeline::{CALLS, Cell, Timeline};
 
@@ -21,43 +23,52 @@ const MOST_SERIES: usize = 3;
 
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
 pub enum Rows {
-    /// Scopes
+    /// One table, of the scopes that matter
     #[default]
     Flat,
+    /// Every scope and every figure
+    All,
     /// Call paths
     Tree,
     /// Threads, each with its scopes
     Threads,
 }
 
-pub fn document(runs: &Runs, rows: Rows) -> Result<Document, Error> {
+/// The default table takes as many columns as fit in `width`.
+pub fn document(runs: &Runs, rows: Rows, width: usize) -> Result<Document, Error> {
     let table = match rows {
         Rows::Flat => Table::Flat,
+        Rows::All => Table::All,
         Rows::Tree => Table::Tree,
         Rows::Threads => Table::Threads,
     };
-    let median = runs.median();
-    let shown = if table == Table::Flat { &median } else { runs.typical() };
-    let Summary { mut header, tables, footnotes } = Summary::new(shown, table);
-    header.extend(repeats(runs).map(|line| match table {
-        Table::Flat => line,
-        _ => format!("This is the run of middling length, out of {}.", runs.len()),
+    let (median, has_medians) = (runs.median(), matches!(table, Table::Flat | Table::All));
+    let shown = if has_medians { &median } else { runs.typical() };
+    let Summary { title, mut header, key, tables, findings, caveats } =
+        Summary::new(shown, table, width);
+    header.extend(repeats(runs).map(|line| match has_medians {
+        true => line,
+        false if runs.is_simulated() => format!("This is one run out of {}.", runs.len()),
+        false => format!("This is the run of middling length, out of {}.", runs.len()),
     }));
-    header.retain(|line| !line.is_empty());
-    let mut document = Document(vec![Block::Lines(header)]);
+    let mut document = Document(vec![Block::Headline(title)]);
+    document.push(Block::Lines(header));
+    document.push(Block::Key(key));
     if tables.is_empty() {
         document.push(Block::Lines(vec![NO_SCOPES.to_owned()]));
     }
     tables.into_iter().for_each(|table| document.push(Block::Table(table)));
     let names = ShortNames::new(median.whole_scopes().map(|scope| &*scope.name));
-    if runs.len() > 1 {
+    if runs.len() > 1 && table == Table::All {
         let heading = format!("Spread of {} runs, from the least to the most per call", runs.len());
         document.section(heading, spread_table(runs, &median, &names));
     }
+    document.push(Block::Findings(findings));
+    document.push(Block::Lines(caveats));
+    lines::add_section(&mut document, &median);
     if let Some(run) = run_with_series(runs) {
         add_timeline(&mut document, run, runs.len(), &names)?;
     }
-    document.push(Block::Lines(footnotes));
     Ok(document)
 }
 
@@ -67,16 +78,17 @@ pub fn run_with_series(runs: &Runs) -> Option<&Run> {
 }
 
 fn between(spread: Spread, format: fn(f64) -> String) -> String {
-    let [min, max] = [spread.min, spread.max].map(format);
-    if min == max { min } else { format::range(&min, &max) }
+    format::range(&format(spread.min), &format(spread.max))
 }
 
 /// A line that says that the figures are medians.
 pub fn repeats(runs: &Runs) -> Option<String> {
     let elapsed = Spread::of(runs.profiles().map(|profile| profile.run.elapsed_ns as f64))?;
-    let range = between(elapsed, format::duration);
-    (runs.len() > 1)
-        .then(|| format!("Figures are the median of {} runs, which took {range}.", runs.len()))
+    let took = match runs.is_simulated() {
+        true => String::new(),
+        false => format!(", which took {}", between(elapsed, format::duration)),
+    };
+    (runs.len() > 1).then(|| format!("Figures are the median of {} runs{took}.", runs.len()))
 }
 
 fn spread_table(runs: &Runs, median: &Data, names: &ShortNames) -> Block {
@@ -92,12 +104,13 @@ fn spread_table(runs: &Runs, median: &Data, names: &ShortNames) -> Block {
                 marked(is_estimate, between(spread, format_of(name)))
             })
         });
-        vec![Column::new(name, cells)]
+        vec![Column::new(short_name(name), cells)]
     };
     Block::Table(TextTable {
         heading: "scope".into(),
         labels: scopes.iter().map(|scope| Label::new(0, names.get(&scope.name))).collect(),
         leading: Vec::new(),
+        terms: Vec::new(),
         groups: metrics_of(median)
             .into_iter()
             .map(column)
@@ -127,14 +140,18 @@ fn add_timeline(
             let text = format::duration(cell.sums.get(metric::TIME)? / calls(cell));
             cell.has_mean.then(|| marked(cell.ranges.contains_key(metric::TIME), text))
         };
-        let header = format!("{}/s", names.get(name));
-        groups.push(vec![column(&header, cells, &rate), column("mean", cells, &mean)]);
+        let header = format!("{} calls/s", names.get(name));
+        groups.push(vec![column(&header, cells, &rate), column("time/call", cells, &mean)]);
     }
     if let Some((_, cells)) = timeline.cpus.first() {
         let is_scaled = |name: &str| timeline.cpu_coverage.contains_key(name);
         let events: BTreeSet<&str> =
             cells.iter().flat_map(|cell| cell.sums.keys().map(|k| &**k)).collect();
-        for event in in_reading_order(events) {
+        let busy = |cell: &Cell, seconds: f64| {
+            Some(format!("{:.1}", cell.sums.get(BUSY)? / seconds / 1e9))
+        };
+        groups.push(vec![column("busy CPUs", cells, &busy)]);
+        for event in in_reading_order(events).into_iter().filter(|&event| event != BUSY) {
             let unit = timeline.cpu_units.get(event).map_or("", String::as_str);
             let rate = |cell: &Cell, seconds: f64| {
                 let rate = cell.sums.get(event)? / seconds;
@@ -167,13 +184,16 @@ fn add_timeline(
     }
     document.section(
         heading,
-        Block::Table(TextTable { heading: "until".into(), labels, leading: Vec::new(), groups }),
+        Block::Table(TextTable { heading: "until".into(), labels, groups, ..TextTable::default() }),
     );
     let mut notes = Vec::new();
     if !timeline.cpus.is_empty() {
         notes.push(
-            "`machine` figures are machine-wide: they count every program on every CPU, and by default the kernel too. The notes below are about the scopes' events.".to_owned(),
+            "`machine` figures are machine-wide: they count every program on every CPU, and by default the kernel too.".to_owned(),
         );
+    }
+    if !timeline.cpu_coverage.is_empty() {
+        notes.push("Those marked ~ are scaled from turns on the hardware counters. They get fewer turns while the program's own events hold counters, so they are too low for a CPU that the program used only part of the time. Their ratios are affected far less.".into());
     }
     notes.push("`perfscope report --format html` or `csv` on the saved profiles has each scope, thread and CPU.".into());
     document.push(Block::Lines(notes));

@@ -10,7 +10,6 @@ use tempfile::TempDir;
 
 use crate::exit::Error;
 use crate::output::tell;
-use crate::per_cpu;
 use crate::saved::{self, Choice, FAILED_RUNS, Runs};
 
 pub struct Folder {
@@ -59,7 +58,7 @@ impl Folder {
         let mut files: Vec<PathBuf> = self.new_files()?.into_iter().filter(is_of_run).collect();
         let mut series: Vec<PathBuf> =
             files.iter().map(|profile| intervals_beside(profile)).collect();
-        series.push(per_cpu::file_in(&self.path, id));
+        series.push(saved::cpus_in(&self.path, id));
         files.extend(series.into_iter().filter(|path| path.is_file()));
         Ok(files)
     }
@@ -73,7 +72,8 @@ impl Folder {
         Ok(paths.filter(|path| path.is_file() && self.known.insert(path.clone())).collect())
     }
 
-    /// A run that failed is no evidence, but it may hold hours of data.
+    /// Moves a failed run's files to a subfolder. They must not enter the results, but may hold
+    /// hours of data.
     pub(super) fn set_aside(&mut self, files: &[PathBuf]) {
         let aside = self.path.join(FAILED_RUNS);
         for (file, name) in files.iter().filter_map(|file| Some((file, file.file_name()?))) {
@@ -90,7 +90,7 @@ impl Folder {
         }
     }
 
-    /// Takes a run's files as evidence, and tells whether they hold a profile.
+    /// Adds a run's profiles to the results, and returns whether there were any.
     pub(super) fn keep(&mut self, mut files: Vec<PathBuf>) -> bool {
         files.retain(|file| is_profile(file));
         let has_profile = !files.is_empty();
@@ -107,6 +107,6 @@ impl Folder {
     }
 }
 
-fn is_profile(path: &Path) -> bool {
+pub(super) fn is_profile(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension == "json")
 }

@@ -6,6 +6,7 @@ use std::os::fd::{AsRawFd, FromRawFd};
 
 use perf_event::events::Software;
 use perf_event::{Builder, ReadFormat};
+use perfscope::__private::counters::build_with_or_without_guests;
 use perfscope::__private::events::Encoding;
 
 /// The count, the time enabled and the time running.
@@ -23,7 +24,8 @@ impl Counter {
         builder.read_format(ReadFormat::TOTAL_TIME_ENABLED | ReadFormat::TOTAL_TIME_RUNNING);
         builder.exclude_user(encoding.exclude_user).exclude_kernel(encoding.exclude_kernel);
         builder.exclude_hv(encoding.exclude_hv).any_pid().one_cpu(cpu as usize).enabled(true);
-        past_the_soft_limit(&builder.build()?).map(Self)
+        past_the_soft_limit(&build_with_or_without_guests(&mut builder, |builder| builder.build())?)
+            .map(Self)
     }
 
     pub fn read(&self) -> io::Result<Reading> {

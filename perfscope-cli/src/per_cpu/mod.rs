@@ -1,5 +1,6 @@
 //! Counters for each CPU of the whole machine, read at intervals while a program runs.
 
+mod busy;
 #[cfg_attr(perf, path = "linux.rs")]
 #[cfg_attr(not(perf), path = "other.rs")]
 mod kernel;
@@ -7,25 +8,25 @@ mod kernel;
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, ErrorKind, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
-use perfscope::__private::events::{self, CpuCounter};
+use perfscope::__private::events::Refusal;
 use perfscope::__private::machine::Machine;
 use perfscope::__private::profile::{Ratio, Run};
 use serde::{Deserialize, Serialize};
 
+use crate::events::{CpuCounter, ratios_for_cpus, resolve_for_cpus};
 use crate::exit::Error;
 use crate::output::tell;
 use crate::sandbox;
 use crate::saved::series;
+pub use busy::BUSY;
+use busy::CpuTimes;
 
 /// For IPC, the cache-miss rate, and the frontend and backend stall rates.
 const DEFAULT: &str = "cycles,instructions,cache-references,cache-misses,@stalls";
-
-const NOT_PERMITTED: &str = "counting whole CPUs needs CAP_PERFMON on this command alone (`sudo setcap \
-    cap_perfmon+ep \"$(command -v perfscope)\"`), or kernel.perf_event_paranoid at 0; the scopes are still recorded";
 
 /// One line of the file.
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -69,21 +70,15 @@ impl Count {
     }
 }
 
-/// Where the counts of run `id` are, if the profile at `path` is of it.
-pub fn file_beside(path: &Path, id: &str) -> Option<PathBuf> {
-    // Only our own ids have such a file, and a user's may hold anything.
-    let is_ours = !id.is_empty() && id.bytes().all(|byte| byte.is_ascii_hexdigit());
-    is_ours.then(|| file_in(path.parent().unwrap_or(path), id))
-}
-
-pub fn file_in(folder: &Path, id: &str) -> PathBuf {
-    folder.join(format!("{id}.cpus.jsonl"))
-}
-
 struct Open {
     counter: kernel::Counter,
     label: Count,
     scale: f64,
+}
+
+struct Readings {
+    counters: Vec<Option<kernel::Reading>>,
+    times: CpuTimes,
 }
 
 pub struct CpuCounters {
@@ -100,32 +95,27 @@ impl CpuCounters {
         let (mut open, mut names) = (Vec::new(), Vec::new());
         let (mut mistakes, mut failures) = (Vec::new(), BTreeMap::<String, Vec<String>>::new());
         let may_open = !sandbox::kills_on_open(&machine);
-        for event in events::resolve_for_cpus(list, &machine) {
+        for event in resolve_for_cpus(list, &machine) {
             if names.contains(&event.name) {
                 continue;
             }
             names.push(event.name.clone());
             let opened = match event.counters {
                 Err(reason)
-                    if !crate::trial::is_lacking(
-                        &event.name,
-                        &event.requested,
-                        &reason,
-                        &machine,
-                    ) =>
+                    if !crate::trial::is_lacking(&event.name, &event.requested, &reason) =>
                 {
                     mistakes.push(format!("--per-cpu {}: {reason}", event.requested));
                     continue;
                 }
                 Err(reason) => Err(reason),
-                Ok(_) if !may_open => Err(sandbox::KILLS.to_owned()),
+                Ok(_) if !may_open => Err(sandbox::refusal()),
                 Ok(counters) => {
                     open_all(&event.name, &counters).map_err(|error| cause(&error, &machine))
                 }
             };
             match opened {
                 Ok(counters) => open.extend(counters),
-                Err(reason) => failures.entry(reason).or_default().push(event.name),
+                Err(reason) => failures.entry(reason.to_string()).or_default().push(event.name),
             }
         }
         if !mistakes.is_empty() {
@@ -134,8 +124,7 @@ impl CpuCounters {
         for (reason, names) in failures {
             tell(&format!("--per-cpu {}: {reason}", names.join(", ")));
         }
-        Ok((!open.is_empty())
-            .then(|| Self { open, ratios: events::ratios_for_cpus(list, &machine) }))
+        Ok((!open.is_empty()).then(|| Self { open, ratios: ratios_for_cpus(list, &machine) }))
     }
 
     /// Appends a line to `path` after each `interval` while `work` runs, and one at its end.
@@ -153,15 +142,16 @@ impl CpuCounters {
         })
     }
 
-    fn read(&self) -> Vec<Option<kernel::Reading>> {
-        self.open.iter().map(|open| open.counter.read().ok()).collect()
+    fn read(&self) -> Readings {
+        let counters = self.open.iter().map(|open| open.counter.read().ok()).collect();
+        Readings { counters, times: CpuTimes::now() }
     }
 
     fn record(
         &self,
         path: &Path,
         interval: Duration,
-        (start, start_unix, mut before): (Instant, SystemTime, Vec<Option<kernel::Reading>>),
+        (start, start_unix, mut before): (Instant, SystemTime, Readings),
         ended: &Receiver<()>,
     ) -> io::Result<()> {
         let mut file = File::create_new(path)?;
@@ -176,9 +166,10 @@ impl CpuCounters {
                 ended.recv_timeout(interval - into_interval) != Err(RecvTimeoutError::Timeout);
             let after = self.read();
             (line.start_ns, line.end_ns) = (line.end_ns, start.elapsed().as_nanos() as u64);
-            let changes = self.open.iter().zip(before.iter().zip(&after));
+            let changes = self.open.iter().zip(before.counters.iter().zip(&after.counters));
             line.counts =
                 changes.map(|(open, (before, after))| open.count(before.zip(*after))).collect();
+            line.counts.extend(after.times.since(&before.times, line.end_ns - line.start_ns));
             file.write_all((serde_json::to_string(&line)? + "\n").as_bytes())?;
             before = after;
             if is_last {
@@ -224,19 +215,29 @@ fn open_all(event: &str, counters: &[CpuCounter]) -> io::Result<Vec<Open>> {
     each_cpu.map(open).collect()
 }
 
-fn cause(error: &io::Error, machine: &Machine) -> String {
+fn cause(error: &io::Error, machine: &Machine) -> Refusal {
     match error.kind() {
-        ErrorKind::PermissionDenied if machine.has_seccomp_filter() => NOT_PERMITTED.replace(
-            "; the scopes",
-            ", and a seccomp filter that allows perf_event_open; the scopes",
-        ),
-        ErrorKind::PermissionDenied => NOT_PERMITTED.to_owned(),
+        ErrorKind::PermissionDenied => not_permitted(machine),
         ErrorKind::NotFound | ErrorKind::Unsupported if machine.cores.is_empty() => {
-            events::no_pmu(machine)
+            Refusal::no_pmu(machine)
         }
-        ErrorKind::NotFound | ErrorKind::Unsupported => {
-            "not supported on this CPU; see `perfscope list`".to_owned()
-        }
-        _ => format!("the kernel refused it: {error}"),
+        ErrorKind::NotFound | ErrorKind::Unsupported => Refusal::not_on_this_cpu(),
+        _ => Refusal::system(format!("the kernel refused it: {error}")),
     }
+}
+
+fn not_permitted(machine: &Machine) -> Refusal {
+    // Debian's level 3 ignores CAP_PERFMON, as did Ubuntu's level 4 until late 2025.
+    let (first, also) = if machine.paranoid() >= Some(3) {
+        ("kernel.perf_event_paranoid at 2, as this level can ignore capabilities, and then ", "")
+    } else if machine.has_seccomp_filter() {
+        ("", ", and a seccomp filter that allows perf_event_open")
+    } else {
+        ("", "")
+    };
+    Refusal::system(format!(
+        "counting whole CPUs needs {first}CAP_PERFMON on this command alone (`sudo setcap \
+         cap_perfmon+ep \"$(command -v perfscope)\"`), or kernel.perf_event_paranoid at 0{also}"
+    ))
+    .with_hint("the scopes are still recorded")
 }

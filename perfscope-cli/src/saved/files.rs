@@ -1,22 +1,20 @@
 //! Finding and reading saved files. Each fault names its file.
 
 use std::collections::BTreeSet;
-use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use encoding_rs_io::DecodeReaderBytesBuilder;
 use perfscope::__private::profile::{Data, FORMAT, INTERVALS_SUFFIX, intervals_beside};
 use serde::Deserialize;
 use serde_json::error::Category;
 use walkdir::{DirEntry, WalkDir};
 
 use super::series;
+use super::text::{LARGEST_MIB, open_text};
 use crate::exit::Error;
+use crate::lines;
 use crate::output::tell;
 
-/// For a profile, and for one line of a series.
-pub const LARGEST_MIB: u64 = 512;
 /// Where `run` and `compare` put the profiles of a run that failed. It is read only if named.
 pub const FAILED_RUNS: &str = "failed-runs";
 
@@ -30,6 +28,18 @@ pub struct Saved {
 fn profile_of_series(path: &Path) -> Option<PathBuf> {
     let stem = path.file_name()?.to_str()?.strip_suffix(INTERVALS_SUFFIX)?;
     Some(path.with_file_name(format!("{stem}.json")))
+}
+
+/// Where the per-CPU counts of run `id` are, if the profile at `path` is of it.
+pub fn cpus_beside(path: &Path, id: &str) -> Option<PathBuf> {
+    // Only a run id that we generated has such a file. An id from `PERFSCOPE_RUN` could contain
+    // anything, such as a slash.
+    let is_ours = !id.is_empty() && id.bytes().all(|byte| byte.is_ascii_hexdigit());
+    is_ours.then(|| cpus_in(path.parent().unwrap_or(path), id))
+}
+
+pub fn cpus_in(folder: &Path, id: &str) -> PathBuf {
+    folder.join(format!("{id}.cpus.jsonl"))
 }
 
 /// The files that `paths` name or hold, each once. A series stands here only if it has no profile.
@@ -74,11 +84,6 @@ fn in_folder(folder: &Path) -> Result<Vec<PathBuf>, Error> {
         }
     }
     Ok(files)
-}
-
-pub fn open_text(path: &Path) -> Result<impl Read + use<>, Error> {
-    let file = File::open(path).map_err(|error| Error::in_file(path, error))?;
-    Ok(DecodeReaderBytesBuilder::new().strip_bom(true).build(file))
 }
 
 /// A profile, the runs in what `report` wrote, or the sum of a series that has lost its profile.
@@ -173,6 +178,7 @@ fn parse(bytes: &[u8]) -> Result<Vec<Data>, String> {
 
 /// What the rest of the command relies on.
 fn check(profile: &Data) -> Result<(), String> {
+    profile.address_samples.iter().try_for_each(lines::check)?;
     let mut names = BTreeSet::new();
     if let Some(scope) = profile.scopes.iter().find(|scope| !names.insert(&scope.name)) {
         return Err(format!("the scope `{}` stands twice", scope.name));

@@ -1,11 +1,12 @@
 //! Repeated runs as one profile of medians, and their spread.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use perfscope::__private::profile::{Data, Futures, Metric, Run, ScopeRecord};
 use serde::Serialize;
 
-use super::{Runs, listed};
+use super::conditions::unlike_runs;
+use super::runs::{Runs, listed};
 use crate::statistics::{extent, median};
 
 /// One figure over the runs that have it.
@@ -25,15 +26,14 @@ impl Spread {
     }
 }
 
-fn middle<T>(all: &[&T], of: impl Fn(&T) -> Option<u64>) -> Option<u64> {
-    let mut values: Vec<u64> = all.iter().filter_map(|each| of(each)).collect();
-    values.sort_unstable();
-    let upper = *values.get(values.len() / 2)?;
-    Some(values[(values.len() - 1) / 2].midpoint(upper))
+/// The median of a count, rounded down.
+fn median_if_any<T>(all: &[&T], of: impl Fn(&T) -> Option<u64>) -> Option<u64> {
+    median(all.iter().filter_map(|each| of(each)).map(|count| count as f64))
+        .map(|count| count as u64)
 }
 
-fn middle_of<T>(all: &[&T], of: impl Fn(&T) -> u64) -> u64 {
-    middle(all, |each| Some(of(each))).unwrap_or(0)
+fn median_count<T>(all: &[&T], of: impl Fn(&T) -> u64) -> u64 {
+    median_if_any(all, |each| Some(of(each))).unwrap_or(0)
 }
 
 impl Runs {
@@ -66,7 +66,7 @@ impl Runs {
         profiles[(profiles.len() - 1) / 2]
     }
 
-    /// The tree and the threads are those of the typical run.
+    /// The tree and the threads are those of the typical run. Address samples are pooled.
     pub fn median(&self) -> Data {
         let (profiles, mut typical): (Vec<&Data>, _) =
             (self.profiles().collect(), self.typical().clone());
@@ -75,15 +75,19 @@ impl Runs {
         }
         let runs: Vec<&Run> = profiles.iter().map(|profile| &profile.run).collect();
         typical.run = Run {
-            elapsed_ns: middle_of(&runs, |run| run.elapsed_ns),
-            user_ns: middle(&runs, |run| run.user_ns),
-            system_ns: middle(&runs, |run| run.system_ns),
-            voluntary_switches: middle(&runs, |run| run.voluntary_switches),
-            involuntary_switches: middle(&runs, |run| run.involuntary_switches),
-            migrations: middle(&runs, |run| run.migrations),
+            elapsed_ns: median_count(&runs, |run| run.elapsed_ns),
+            user_ns: median_if_any(&runs, |run| run.user_ns),
+            system_ns: median_if_any(&runs, |run| run.system_ns),
+            voluntary_switches: median_if_any(&runs, |run| run.voluntary_switches),
+            involuntary_switches: median_if_any(&runs, |run| run.involuntary_switches),
+            migrations: median_if_any(&runs, |run| run.migrations),
+            peak_rss_bytes: median_if_any(&runs, |run| run.peak_rss_bytes),
             ..typical.run
         };
-        typical.overhead.total_ns = middle_of(&profiles, |profile| profile.overhead.total_ns);
+        typical.overhead.total_ns = median_count(&profiles, |profile| profile.overhead.total_ns);
+        typical.overhead.hot_path_ns =
+            median_if_any(&profiles, |profile| profile.overhead.hot_path_ns);
+        profiles.iter().for_each(|profile| add_other_events(&mut typical, profile));
         let scopes = self.by_scope();
         typical.scopes = scopes.values().map(|records| median_scope(records)).collect();
 
@@ -93,10 +97,35 @@ impl Runs {
         if !rare.is_empty() {
             notes.insert(format!("Only in some runs, whose medians these are: {rare}."));
         }
-        notes.extend(crate::comparison::unlike_runs(self));
+        let (samples, left_out) = crate::lines::of_runs(self.profiles());
+        typical.address_samples = samples;
+        notes.extend(left_out);
+        notes.extend(unlike_runs(self));
         typical.notes = notes.into_iter().collect();
         typical
     }
+}
+
+/// `run --spread` counts other events in each run. On each call path, they are as `other` had them.
+fn add_other_events(typical: &mut Data, other: &Data) {
+    let new = other.events.iter().filter(|event| typical.event(&event.name).is_none());
+    let new: Vec<_> = new.cloned().collect();
+    for ratio in &other.ratios {
+        if typical.ratios.iter().all(|known| known.name != ratio.name) {
+            typical.ratios.push(ratio.clone());
+        }
+    }
+    let places: HashMap<_, usize> =
+        other.tree.iter().enumerate().map(|(at, node)| ((node.parent, &*node.name), at)).collect();
+    let mut in_other: Vec<Option<usize>> = Vec::new();
+    for node in &mut typical.tree {
+        let parent = node.parent.map_or(Some(None), |parent| in_other[parent].map(Some));
+        let place = parent.and_then(|parent| places.get(&(parent, &*node.name)).copied());
+        let share = |name: &String| Some((name.clone(), *other.tree[place?].metrics.get(name)?));
+        node.metrics.extend(new.iter().filter_map(|event| share(&event.name)));
+        in_other.push(place);
+    }
+    typical.events.extend(new);
 }
 
 pub fn metric_names<'a>(records: &[&'a ScopeRecord]) -> BTreeSet<&'a str> {
@@ -104,22 +133,27 @@ pub fn metric_names<'a>(records: &[&'a ScopeRecord]) -> BTreeSet<&'a str> {
 }
 
 fn median_scope(records: &[&ScopeRecord]) -> ScopeRecord {
-    let calls = middle_of(records, |record| record.calls);
+    let calls = median_count(records, |record| record.calls);
     let metric = |name: &str| (name.to_owned(), median_metric(records, name, calls));
     let futures = || {
         Some(Futures {
-            polls: middle(records, |record| Some(record.futures?.polls))?,
-            cancelled: middle(records, |record| Some(record.futures?.cancelled))?,
+            polls: median_if_any(records, |record| Some(record.futures?.polls))?,
+            cancelled: median_if_any(records, |record| Some(record.futures?.cancelled))?,
         })
     };
     ScopeRecord {
         name: records[0].name.clone(),
         part_of: records[0].part_of.clone(),
+        is_label: records[0].is_label,
         calls,
-        items: middle_of(records, |record| scaled(record.items, calls, record.calls)),
-        open: middle_of(records, |record| record.open),
-        cut_short: middle_of(records, |record| record.cut_short),
+        items: median_count(records, |record| scaled(record.items, calls, record.calls)),
+        open: median_count(records, |record| record.open),
+        cut_short: median_count(records, |record| record.cut_short),
         too_short: 2 * records.iter().filter(|record| record.too_short).count() > records.len(),
+        overlaps: 2 * records.iter().filter(|record| record.overlaps).count() > records.len(),
+        parallel: records.iter().any(|record| record.parallel),
+        // Of the last run, as the time series is.
+        slowest: records[records.len() - 1].slowest.clone(),
         futures: futures(),
         metrics: metric_names(records).into_iter().map(metric).collect(),
     }
@@ -139,7 +173,9 @@ fn as_if_of(calls: u64, metric: &Metric, own_calls: u64) -> [u64; 7] {
 /// The distribution is that of all runs' calls together.
 fn median_metric(records: &[&ScopeRecord], name: &str, calls: u64) -> Metric {
     let sum = |at: usize| {
-        middle(records, |record| Some(as_if_of(calls, record.metrics.get(name)?, record.calls)[at]))
+        median_if_any(records, |record| {
+            Some(as_if_of(calls, record.metrics.get(name)?, record.calls)[at])
+        })
     };
     let [total, own, low, high, self_low, self_high, samples] =
         std::array::from_fn(|at| sum(at).unwrap_or(0));
@@ -161,7 +197,39 @@ fn median_metric(records: &[&ScopeRecord], name: &str, calls: u64) -> Metric {
     };
     metrics.iter().for_each(|metric| median.histogram.add(&metric.histogram));
     median.derive();
-    median.p50 = median.p50.or_else(|| middle(&metrics, |metric| metric.p50));
-    median.p99 = median.p99.or_else(|| middle(&metrics, |metric| metric.p99));
+    median.p50 = median.p50.or_else(|| median_if_any(&metrics, |metric| metric.p50));
+    median.p99 = median.p99.or_else(|| median_if_any(&metrics, |metric| metric.p99));
     median
+}
+
+#[cfg(test)]
+mod tests {
+    use perfscope::__private::profile::{EventRecord, Share, TreeNode};
+
+    use super::*;
+
+    /// Each node is its parent, its name and its count of the one event.
+    fn run(event: &str, nodes: &[(Option<usize>, &str, u64)]) -> Data {
+        let node = |&(parent, name, own): &(_, &str, _)| TreeNode {
+            name: name.into(),
+            parent,
+            metrics: [(event.into(), Share { own, ..Share::default() })].into(),
+            ..TreeNode::default()
+        };
+        Data {
+            events: vec![EventRecord { name: event.into(), ..EventRecord::default() }],
+            tree: nodes.iter().map(node).collect(),
+            ..Data::default()
+        }
+    }
+
+    #[test]
+    fn an_event_from_another_run_stays_on_the_call_path_that_had_it() {
+        let mut typical =
+            run("cycles", &[(None, "a", 1), (Some(0), "f", 1), (None, "b", 1), (Some(2), "f", 1)]);
+        let other = run("misses", &[(None, "b", 0), (Some(0), "f", 90), (None, "a", 5)]);
+        add_other_events(&mut typical, &other);
+        let misses = typical.tree.iter().map(|node| Some(node.metrics.get("misses")?.own));
+        assert_eq!(misses.collect::<Vec<_>>(), [Some(5), None, Some(0), Some(90)]);
+    }
 }

@@ -10,11 +10,11 @@ use perfscope::__private::profile::{
 };
 use serde::de::DeserializeOwned;
 
-use super::files::{LARGEST_MIB, open_text};
+use super::text::{LARGEST_MIB, open_text};
 use crate::exit::{Error, Outcome};
 use crate::output::tell;
 
-/// Passes over a last line that a kill has torn.
+/// Calls `take` with each line. It ignores an incomplete last line, as a killed process leaves.
 fn visit<T: DeserializeOwned>(
     path: &Path,
     mut take: impl FnMut(T) -> ControlFlow<Outcome>,

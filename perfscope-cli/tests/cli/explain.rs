@@ -35,7 +35,10 @@ fn the_table_is_followed_by_formulas_and_meanings() {
     let ran = on("zen4", &["@stalls", "cache-misses"]).exits(0);
     let cells: Vec<_> = ran.line("retired-slots").split_whitespace().collect();
     assert_eq!(cells, ["cpu", "4", "0xc1", "user"]);
-    assert_eq!(ran.line("backend-bound"), "= 100% x backend-slots / (6 x cycles)");
+    assert_eq!(
+        ran.line("backend-bound"),
+        "= 100% x backend-slots / (frontend-slots + backend-slots + issued-slots)"
+    );
     assert_eq!(ran.line("on this CPU cache-misses"), "counts L2 misses");
 }
 

@@ -7,6 +7,7 @@
 mod explain;
 #[cfg(target_os = "linux")]
 mod hardware;
+mod json;
 #[cfg(target_os = "linux")]
 mod this_machine;
 mod usage;

@@ -86,3 +86,23 @@ fn a_filter_that_kills_is_survived() {
     let list = filtered(libc::SECCOMP_RET_KILL_PROCESS, &["list", "alignment-faults"]).exits(0);
     assert!(list.line("alignment-faults").contains("no: a seccomp filter kills"));
 }
+
+#[test]
+fn selftest_counts_faults_and_describes_the_machine() {
+    for ran in [
+        run(&["selftest", "--only", "Faults"]),
+        filtered(libc::SECCOMP_RET_KILL_PROCESS, &["selftest", "--only", "faults"]),
+    ] {
+        let ran = ran.exits(0);
+        assert!(ran.line("for each new page").starts_with("ok: expected 1, measured 1.0"));
+        assert!(ran.stdout.contains("2 held, 0 failed") && !ran.line("cpuid").is_empty());
+    }
+}
+
+#[test]
+fn selftest_fails_if_no_check_can_run() {
+    let refused = libc::SECCOMP_RET_ERRNO | libc::EPERM as u32;
+    let ran =
+        filtered(refused, &["selftest", "--only", "instructions,cycles,multiplexing"]).exits(1);
+    assert!(ran.stdout.contains("not run: ") && ran.stdout.contains("0 held, 0 failed"));
+}

@@ -4,7 +4,7 @@ const all = selector => [...document.querySelectorAll(selector)];
 const one = selector => document.querySelector(selector);
 const texts = selector => all(selector).map(element => element.textContent);
 const press = key => document.activeElement.dispatchEvent(new KeyboardEvent("keydown", { key, bubbles: true }));
-const scopeNames = () => texts("#scopes tbody td:first-child").map(name => name.replace(/( [*^!])+$/, ""));
+const scopeNames = () => texts("#scopes [role=grid] tbody td:first-child").map(name => name.replace(/ \((async|open|too short|overlap|, )+\)$/, ""));
 
 // A page without a window gets no focus events of its own.
 const focusOnly = HTMLElement.prototype.focus;
@@ -35,7 +35,7 @@ function report(check) {
 }
 
 function names() {
-  all("#scopes tbody tr").forEach(row => row.focus());
+  all("#scopes [role=grid] tbody tr").forEach(row => row.focus());
   return {
     names: scopeNames(),
     title: document.title,
@@ -51,12 +51,12 @@ function keyboard() {
   ["Home", "ArrowDown"].forEach(press);
   const selected = one("#distribution h3").textContent, bars = all("#distribution rect").length;
 
-  choose(one("#flame select"), "allocs");
+  choose(one("#flame select"), "allocations");
   one("#flame button[tabindex='0']").focus();
   press("ArrowDown");
   const inAllocs = one("#flame .status").textContent;
   press("ArrowDown");
-  const widthOfParse = () => one("#flame [aria-label='parse']").style.width;
+  const widthOfParse = () => one("#flame [aria-label='parse [u8]']").style.width;
   document.activeElement.click();
   const parse = widthOfParse();
   press("Escape");
@@ -81,8 +81,8 @@ function sides() {
   const changes = all("#changes tbody tr").map(row => [...row.cells].map(cell => cell.textContent).join(" "));
   const allocs = all("nav [aria-pressed]").map(button => {
     button.click();
-    const column = texts("#scopes th").indexOf("allocs/call");
-    return all("#scopes tbody tr")[scopeNames().indexOf("parse")].cells[column].textContent;
+    const column = texts("#scopes [role=grid] th").indexOf("allocs/call");
+    return all("#scopes [role=grid] tbody tr")[scopeNames().indexOf("parse")].cells[column].textContent;
   });
   return { changes, allocs };
 }
@@ -91,5 +91,72 @@ function filtering() {
   const before = scopeNames().length, search = one("#scopes input");
   search.value = " PART99";
   search.dispatchEvent(new Event("input"));
-  return [before, scopeNames().length];
+  const matching = scopeNames().length;
+  search.value = "no such scope";
+  search.dispatchEvent(new Event("input"));
+  return [before, matching, one("#scopes .empty").hidden];
 }
+
+function simulated() {
+  return {
+    costliest: scopeNames()[0],
+    flame: one("#flame select").selectedOptions[0].text,
+    bars: all("#distribution rect").length,
+    isLabelled: one("main").textContent.includes("Simulated by Valgrind"),
+    hasDuration: /\d (ns|µs|ms|s)\b|NaN|undefined/.test(one("main").innerText),
+  };
+}
+
+function slowest() {
+  const notes = all("#scopes [role=grid] tbody tr").flatMap(row => (row.focus(), texts("#slowest td:last-child")));
+  return { ...names(), notes, marks: all("#series rect.slow").length };
+}
+
+function inside() {
+  const column = (within, table, at) => texts(`${within} [aria-label='${table}'] tbody td:nth-child(${at})`);
+  const functions = column("#inside", "Functions", 1);
+  all("#inside [aria-label='Functions'] tbody tr")[1].focus();
+  const source = column("#inside", "Source lines", 5), outside = column("#outside", "Functions", 1)[1];
+  return { ...names(), functions, source, outside, flame: one("#flame [aria-label='with_markup']").textContent };
+}
+
+function keptChoices() {
+  const search = () => one("#scopes input"), sortedBy = () => one("#scopes th[aria-sort]").textContent;
+  search().value = "Key::steady";
+  search().dispatchEvent(new Event("input"));
+  all("#scopes th button").find(button => button.textContent === "time/call").click();
+  one("#flame [aria-label='parse [u8]']").click();
+  choose(one("#scopes select"), "in total");
+  choose(one("#flame select"), "elapsed time");
+  one("nav [aria-pressed]").click();
+  return { names: scopeNames(), filter: search().value, sortedBy: sortedBy(), zoomed: one("#flame [aria-label='parse [u8]']").style.width };
+}
+
+function agreement() {
+  const cellOf = (table, isRow, title) =>
+    all(`${table} tbody tr`).find(isRow).cells[texts(`${table} th`).indexOf(title)].textContent;
+  const compared = (metric, side) =>
+    cellOf("[aria-label=Changes]", row => row.cells[0].textContent === "enforce" && row.cells[1].textContent === metric, side);
+  choose(one("#changes select"), "everything");
+  const pairs = all("nav [aria-pressed]").flatMap((button, at) => {
+    button.click();
+    return [["time/call", "time/call"], ["instructions/call", "instr/call"], ["IPC", "IPC"]].map(([metric, title]) =>
+      [compared(metric, "AB"[at]), cellOf("[aria-label=Scopes]", row => row.cells[0].textContent === "enforce", title)]);
+  });
+  one("#flame [aria-label=enforce]").focus();
+  const table = one("[aria-label=Scopes]"), name = table.querySelector("td"), left = name.getBoundingClientRect().left;
+  table.parentNode.style.width = "400px";
+  table.parentNode.scrollLeft = 300;
+  return {
+    pairs,
+    title: one("h1").textContent,
+    status: one("#flame .status").textContent,
+    keyStays: one("#flame .legend").textContent.includes("more CPU time in B"),
+    percentiles: texts("#distribution svg text").filter(text => text.includes(" p")),
+    nameStays: table.parentNode.scrollLeft > 0 && name.getBoundingClientRect().left === left,
+    unexplained: all("section h2").filter(heading => !heading.closest("section").querySelector(".explanation")).length,
+  };
+}
+
+const NUMBERS = [0, 3e-7, 0.00031, 0.042, 0.42, 3, 7.126, 42.4, 99.96, 480, 999.6, 2210.4, 999999.7, 1.71e9, 7.2e12];
+const numbers = () => NUMBERS.map(value => [value, ...[duration, bytes, quantity, percent].map(format => format(value))]);

@@ -2,8 +2,9 @@
 
 use std::fs;
 
+use perfscope::__private::report::format;
 use perfscope::__private::report::text::printable;
-use perfscope_tests::profile::{ScopeRecord, TreeNode};
+use perfscope_tests::profile::{Histogram, Metric, ScopeRecord, TreeNode};
 use perfscope_tests::{Child, Named, is_root, named};
 use serde_json::{Value, json};
 
@@ -16,7 +17,11 @@ pub fn tests() -> Vec<Named> {
         the_page_sorts_and_zooms_by_keyboard_and_has_two_themes,
         both_phases_are_in_the_time_series,
         a_comparison_shows_both_sides,
+        controls_keep_their_state,
+        a_slower_verdict_with_counters_has_one_value_for_each_figure,
+        charts_write_numbers_as_the_text_reports_do,
         a_thousand_scopes_can_be_filtered,
+        the_slowest_calls_are_listed_and_on_the_time_axis_as_text,
     ]
 }
 
@@ -82,7 +87,7 @@ fn the_page_sorts_and_zooms_by_keyboard_and_has_two_themes() {
     assert_eq!(seen["reversed"], json!(["outer", "parse", "[u16; 4]", "u8", "Key::steady"]));
     assert_eq!(seen["selected"], "app::parse");
     assert!(seen["bars"].as_u64() > Some(0), "{seen:#}");
-    assert_eq!(seen["inAllocs"], "outer: 4,001, 100% of all; self 1");
+    assert_eq!(seen["inAllocs"], "outer: 4,001 here with all below it, 100% of this graph");
     assert_eq!(seen["zoomed"], json!({"parse": "100%", "afterEscape": "less"}));
     assert_ne!(seen["backgrounds"][0], seen["backgrounds"][1]);
 }
@@ -109,6 +114,77 @@ fn a_comparison_shows_both_sides() {
     assert_eq!(seen["allocs"], json!(["1.00", "3.00"]));
 }
 
+fn controls_keep_their_state() {
+    let folder = workload("allocates 2").run().succeeded();
+    let seen = in_browser(&["diff", &saved_in(&folder), &saved_in(&folder)], "keptChoices");
+    assert_eq!(
+        seen,
+        json!({"names": ["Key::steady"], "filter": "Key::steady", "sortedBy": "total time", "zoomed": "100%"})
+    );
+}
+
+fn a_slower_verdict_with_counters_has_one_value_for_each_figure() {
+    let outcome = workload("spins 1000").run().succeeded();
+    let ipc = json!({"name": "IPC", "unit": "plain", "numerator": [{"metric": "instructions", "factor": 1}], "denominator": [{"metric": "cycles", "factor": 1}]});
+    // The runs are skewed, so that their median is not their mean.
+    let sides = [("a", 300), ("b", 900)].map(|(side, ns)| {
+        let folder = outcome.folder().join(side);
+        fs::create_dir(&folder).unwrap();
+        for (run, percent) in [100, 101, 102, 125, 130].into_iter().enumerate() {
+            let mut profile = outcome.profile().clone();
+            (profile.run.id, profile.ratios) =
+                (run.to_string(), vec![serde_json::from_value(ipc.clone()).unwrap()]);
+            let (scope, ns) = (&mut profile.scopes[0], ns * percent / 100);
+            scope.too_short = false;
+            for (name, each) in
+                [("time", ns), ("task-clock", ns), ("cycles", 3 * ns), ("instructions", 1000)]
+            {
+                let total = each * scope.calls;
+                let histogram = Histogram::from_counts([(each, scope.calls)]);
+                let mut metric = Metric {
+                    total,
+                    own: total,
+                    low: total,
+                    high: total,
+                    min: Some(each),
+                    max: Some(each),
+                    histogram,
+                    ..Metric::default()
+                };
+                metric.derive();
+                scope.metrics.insert(name.into(), metric);
+            }
+            fs::write(folder.join(format!("{run}.json")), serde_json::to_vec(&profile).unwrap())
+                .unwrap();
+        }
+        text(folder)
+    });
+    let seen = in_browser(&["diff", &sides[0], &sides[1]], "agreement");
+    let pairs = seen["pairs"].as_array().unwrap();
+    assert!(pairs.len() == 6 && pairs.iter().all(|pair| pair[0] == pair[1]), "{seen:#}");
+    assert_eq!([&seen["title"], &pairs[0][0]], ["B is slower", "333 ns"]);
+    assert!(
+        seen["status"].as_str().unwrap().ends_with("its CPU/call measured +200%: higher"),
+        "{seen:#}"
+    );
+    assert_eq!(seen["percentiles"], json!(["A p50", "A p99", "B p50", "B p99"]));
+    assert_eq!(
+        [&seen["keyStays"], &seen["nameStays"], &seen["unexplained"]],
+        [&json!(true), &json!(true), &json!(0)]
+    );
+}
+
+fn charts_write_numbers_as_the_text_reports_do() {
+    let outcome = workload("spins 100").run().succeeded();
+    let rows: Vec<(f64, String, String, String, String)> =
+        serde_json::from_value(in_browser(&["report", &saved_in(&outcome)], "numbers")).unwrap();
+    assert_eq!(rows.len(), 15);
+    for (value, duration, bytes, quantity, percent) in rows {
+        let formats = [format::duration, format::bytes, format::quantity, format::percent];
+        assert_eq!([duration, bytes, quantity, percent], formats.map(|format| format(value)));
+    }
+}
+
 fn a_thousand_scopes_can_be_filtered() {
     let outcome = workload("spins 100").run().succeeded();
     let mut profile = outcome.profile().clone();
@@ -123,5 +199,46 @@ fn a_thousand_scopes_can_be_filtered() {
     profile.tree = (0..1000).map(node).collect();
     fs::write(&files_in(saved_in(&outcome), ".json")[0], serde_json::to_vec(&profile).unwrap())
         .unwrap();
-    assert_eq!(in_browser(&["report", &saved_in(&outcome)], "filtering"), json!([1000, 11]));
+    assert_eq!(in_browser(&["report", &saved_in(&outcome)], "filtering"), json!([1000, 11, false]));
+}
+
+pub fn a_simulated_page_has_instructions_in_place_of_time() {
+    let outcome = crate::simulating::simulated("shapes");
+    let folder = saved_in(&outcome);
+    for arguments in [vec!["report", &folder], vec!["diff", &folder, &folder]] {
+        let seen = in_browser(&arguments, "simulated");
+        assert_eq!([&seen["costliest"], &seen["flame"]], ["handler", "instructions"]);
+        assert_eq!([&seen["isLabelled"], &seen["hasDuration"]], [true, false], "{seen:#}");
+        assert!(seen["bars"].as_u64().unwrap() > 0);
+    }
+}
+
+fn the_slowest_calls_are_listed_and_on_the_time_axis_as_text() {
+    for interval in ["0", "10ms"] {
+        let outcome = workload("requests").env("PERFSCOPE_INTERVAL", interval).run().succeeded();
+        let seen = in_browser(&["report", &saved_in(&outcome)], "slowest");
+        for name in NAMES.iter().filter(|name| !name.contains(['\r', '\x07'])) {
+            assert!(
+                seen["notes"].as_array().unwrap().contains(&json!(printable(name))),
+                "{name} in {seen:#}"
+            );
+        }
+        assert_eq!([&seen["marks"], &seen["foreignElements"]], [5, 0]);
+        assert!(seen["title"].as_str().unwrap().ends_with("perfscope"));
+    }
+}
+
+pub fn a_scope_opens_into_functions_and_source_that_stays_text() {
+    let outcome = crate::lines::sampled("1", "markup");
+    let folder = saved_in(&outcome);
+    let seen = in_browser(&["report", &folder], "inside");
+    assert_eq!(seen["functions"][1], "with_markup", "{seen:#}");
+    let source = seen["source"][0].as_str().unwrap();
+    assert!(
+        source.ends_with("// </script><img src=x onerror=\"document.title='taken'\">"),
+        "{seen:#}"
+    );
+    assert_eq!([&seen["outside"], &seen["flame"]], ["busy_outside", "with_markup"]);
+    assert_eq!(seen["foreignElements"], 0);
+    assert!(seen["title"].as_str().unwrap().ends_with("perfscope"));
 }

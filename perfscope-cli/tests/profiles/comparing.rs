@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fs;
 
-use perfscope_tests::{Named, named};
+use perfscope_tests::{Child, Named, named};
 use serde_json::Value;
 
 use crate::{assert_says, exits, line, perfscope, saved_in, text, workload};
@@ -12,8 +12,10 @@ pub fn tests() -> Vec<Named> {
     named![
         one_added_allocation_is_found_and_named,
         a_longer_sleep_is_slower_for_waiting,
+        lookups_that_cannot_overlap_cost_more,
         the_commands_alternate_in_random_order,
         rules_set_the_exit_status,
+        runs_are_added_only_while_they_can_decide_a_rule,
     ]
 }
 
@@ -31,8 +33,7 @@ fn one_added_allocation_is_found_and_named() {
         ]),
     );
     assert_says(&outcome.stdout, "The work is equal");
-    assert_says(&outcome.stdout, "Counts that repeat exactly");
-    assert_says(&outcome.stdout, "parse allocs/call 1.00 2.00 +100% higher");
+    assert_says(&outcome.stdout, "parse allocs/call 1.00 2.00 +100% exact higher");
     assert_says(&outcome.stdout, "allocated more (allocs/call 1.00 to 2.00");
     assert!(
         outcome
@@ -54,6 +55,17 @@ fn a_longer_sleep_is_slower_for_waiting() {
     let found: Value = serde_json::from_str(&exits(0, child).stdout).unwrap();
     assert_eq!(found["verdict"], "slower", "{found:#}");
     assert_eq!([&found["diagnosis"]["scope"], &found["diagnosis"]["cause"]], ["fetch", "waiting"]);
+}
+
+/// Timing each call would make the two alike. CPU time is judged, as other tests share the machine.
+fn lookups_that_cannot_overlap_cost_more() {
+    let sides = ["independent", "dependent"].map(|kind| line(&format!("looks-up {kind}")));
+    let child = perfscope(["compare", "--format", "json", &sides[0], &sides[1]]);
+    let found: Value = serde_json::from_str(&exits(0, child).stdout).unwrap();
+    let mut changes = found["changes"].as_array().unwrap().iter();
+    let cpu =
+        changes.find(|change| change["scope"] == "lookup" && change["metric"] == "task-clock");
+    assert_eq!(cpu.unwrap()["direction"], "higher", "{found:#}");
 }
 
 fn the_commands_alternate_in_random_order() {
@@ -82,4 +94,20 @@ fn rules_set_the_exit_status() {
     assert_says(&diff(2, &["instructions>2% in parse"]).stderr, "was not counted");
     assert_says(&diff(2, &["allocs>900% in prase"]).stderr, "the nearest is `app::parse");
     assert_says(&diff(2, &["allocs"]).stderr, "there is no `>`");
+}
+
+fn runs_are_added_only_while_they_can_decide_a_rule() {
+    let runs = |status, options: &[&str]| {
+        let child =
+            perfscope(["compare", "-w", "0", "--format", "json", &line("varies"), &line("varies")]);
+        let outcome = exits(status, options.iter().fold(child, Child::arg));
+        let found: Value = serde_json::from_str(&outcome.stdout).unwrap();
+        found["after"]["runs"].as_u64().unwrap()
+    };
+    let rule = "allocs>15% in varies";
+    assert!((20..=160).contains(&runs(0, &["--fail-on", rule, "--max-time", "1h"])));
+    assert_eq!(runs(2, &["--fail-on", rule, "--max-time", "1ms"]), 10);
+    assert_eq!(runs(2, &["--fail-on", rule, "-r", "4"]), 4);
+    assert_eq!(runs(2, &["--fail-on", rule, "--fail-on", "allocs>1% in gone"]), 10);
+    assert_eq!(runs(0, &["--fail-on", "allocs>900%"]), 10);
 }

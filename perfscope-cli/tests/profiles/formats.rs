@@ -229,7 +229,7 @@ fn awkward_names_stay_single_frames() {
 fn awkward_names_stay_text_in_markdown() {
     let outcome = workload("names").run().succeeded();
     let folder = saved_in(&outcome);
-    for arguments in [vec!["report", &folder], vec!["diff", &folder, &folder]] {
+    for arguments in [vec!["report", &folder, "--table=all"], vec!["diff", &folder, &folder]] {
         let markdown = exits(0, perfscope(arguments).arg("--format=md")).stdout;
         let mut cells = vec![String::new()];
         for event in Parser::new_ext(&markdown, Options::all() - Options::ENABLE_SMART_PUNCTUATION)

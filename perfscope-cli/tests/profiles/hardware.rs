@@ -2,7 +2,7 @@
 
 use std::sync::Mutex;
 
-use perfscope_tests::{Child, Named, SCENARIO_VARIABLE, assert_within, named};
+use perfscope_tests::{Child, Met, Named, Need, SCENARIO_VARIABLE, assert_within, named};
 
 use crate::formats::csv_rows;
 use crate::{assert_says, exits, line, perfscope, saved_in, this};
@@ -10,32 +10,49 @@ use crate::{assert_says, exits, line, perfscope, saved_in, this};
 /// One test counts the whole machine.
 static MACHINE: Mutex<()> = Mutex::new(());
 
-pub fn vm() -> Result<(), String> {
-    std::env::var_os("PMU_VM").map(drop).ok_or("needs tools/pmu-vm".into())
+pub fn vm() -> Met {
+    Need::ArmVm.check(perfscope_tests::emulated_machine().as_deref() == Some("arm"), "tools/pmu-vm")
 }
 
 pub fn tests() -> Vec<Named> {
     named![
         crate::hardware::two_percent_more_instructions_break_only_the_tighter_rule,
+        crate::hardware::samples_of_instructions_go_to_the_scope_that_ran_them,
         crate::hardware::per_cpu_instructions_agree_with_perf_stat,
     ]
 }
 
 fn two_percent_more_instructions_break_only_the_tighter_rule() {
     let _turn = MACHINE.lock();
-    let [before, after] = [line("spins 5000"), line("spins 5100")];
-    for runs in ["1", "3"] {
-        let compare = |status, rule| {
-            exits(
-                status,
-                perfscope(["compare", "-r", runs, "-w", "0", "--fail-on", rule, &before, &after]),
-            )
-        };
+    let command = |workload, runs, sampling, rule| {
+        let [before, after] = [5000, 5100].map(|length| line(&format!("{workload} {length}")));
+        perfscope(["compare", "-r", runs, "-w", "0", "--fail-on", rule, &before, &after])
+            .env("PERFSCOPE_SAMPLE", sampling)
+    };
+    // A run of 20 ms reads too few calls to rule out that others differ. Its range is about 10%,
+    // so whether it counts as uncertain varies from run to run.
+    let short = exits(2, command("spins", "1", "auto", "instructions>3% in enforce"));
+    assert_says(&short.stderr, "PERFSCOPE_SAMPLE=all");
+    for (workload, runs, sampling) in [("spins", "1", "all"), ("spins-long", "6", "auto")] {
+        let compare = |status, rule| exits(status, command(workload, runs, sampling, rule));
         assert_says(
             &compare(1, "instructions>1% in enforce").stdout,
             "enforce ran more instructions",
         );
-        assert_says(&compare(0, "instructions>3% in enforce").stdout, "(+2.0%");
+        let passed = compare(0, "instructions>3% in enforce");
+        if sampling == "all" {
+            assert_says(&passed.stdout, "(+2.0%");
+        }
+    }
+}
+
+fn samples_of_instructions_go_to_the_scope_that_ran_them() {
+    let _turn = MACHINE.lock();
+    for workload in ["shares 400 10000", "shares 4000000 1"] {
+        crate::lines::assert_four_to_one(&crate::lines::sampled(
+            "instructions/period=50021/",
+            workload,
+        ));
     }
 }
 

@@ -10,9 +10,17 @@ mod browser;
 mod comparing;
 mod formats;
 mod hardware;
+mod launching;
+mod lines;
 mod reading;
+mod released;
 mod running;
+mod sampled_workloads;
+mod simulated_workloads;
+mod simulating;
+mod simulating_cargo;
 mod workloads;
+mod x86;
 
 use std::alloc::System;
 use std::ffi::OsStr;
@@ -21,7 +29,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
 use perfscope_tests::profile::Data;
-use perfscope_tests::{Child, Outcome, SCENARIO_VARIABLE, Suite, named};
+use perfscope_tests::{Child, Met, Need, Outcome, SCENARIO_VARIABLE, Suite, named};
 
 #[global_allocator]
 static ALLOCATOR: perfscope::Alloc<System> = perfscope::Alloc::new(System);
@@ -79,16 +87,22 @@ fn assert_says(output: &str, words: &str) {
     assert!(flat.contains(words), "`{words}` is not in\n{output}");
 }
 
-fn has(program: &str, arguments: &[&str]) -> Result<(), String> {
+fn has(program: &str, arguments: &[&str]) -> Met {
     let works =
         Command::new(program).args(arguments).output().is_ok_and(|output| output.status.success());
-    if works { Ok(()) } else { Err(format!("needs {program}")) }
+    Need::Tool.check(works, program)
+}
+
+fn has_valgrind() -> Met {
+    has("valgrind", &["--version"])
 }
 
 fn main() -> ExitCode {
-    Suite::new(named![workloads::run])
+    Suite::new(named![workloads::run, simulated_workloads::run])
         .tests(reading::tests())
+        .tests(released::tests())
         .tests(running::tests())
+        .tests(launching::tests())
         .tests(comparing::tests())
         .tests(formats::tests())
         .tests_needing(running::may_count_cpus, named![running::cpus_share_the_scopes_axis])
@@ -101,6 +115,39 @@ fn main() -> ExitCode {
             named![formats::go_tool_pprof_gets_the_jsons_totals],
         )
         .tests_needing(|| has("chromium", &["--version"]), browser::tests())
+        .tests(lines::refusals())
+        .tests_needing(lines::may_sample, lines::tests())
+        .tests_needing(
+            || lines::may_sample().and(has("go", &["version"])),
+            named![lines::go_tool_pprof_lists_our_lines],
+        )
+        .tests_needing(
+            || lines::may_sample().and(has("chromium", &["--version"])),
+            named![browser::a_scope_opens_into_functions_and_source_that_stays_text],
+        )
+        .tests_needing(
+            || {
+                lines::may_sample()
+                    .and(has("perf", &["--version"]))
+                    .and(lines::terms_example().map(drop))
+            },
+            named![lines::memmove_is_named_in_the_smallvec_experiment_and_perf_record_agrees],
+        )
+        .tests(simulating::refusals())
+        .tests_needing(has_valgrind, [simulating::tests(), simulating_cargo::tests()].concat())
+        .tests_needing(
+            || has_valgrind().and(has(env!("CARGO"), &["nextest", "--version"])),
+            simulating_cargo::nextest_tests(),
+        )
+        .tests_needing(
+            || has_valgrind().and(has("chromium", &["--version"])),
+            named![browser::a_simulated_page_has_instructions_in_place_of_time],
+        )
+        .tests_needing(
+            || has_valgrind().and(Need::Architecture.check(cfg!(target_arch = "x86_64"), "x86-64")),
+            named![simulating::an_instruction_that_valgrind_lacks_is_named],
+        )
+        .tests_on_machines(x86::tests())
         .tests_needing(hardware::vm, hardware::tests())
         .run()
 }

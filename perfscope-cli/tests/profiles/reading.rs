@@ -57,13 +57,13 @@ fn repeated_runs_give_a_median_and_survive_being_saved() {
         run_into(folder.path(), &format!("run {allocations}"), &format!("allocates {allocations}"));
     }
     assert_eq!(allocs_of_parse(&merged(&text(&folder))), 2 * CALLS);
-    let summary = perfscope(["report", &text(&folder)]).run().succeeded().stdout;
+    let summary = exits(0, perfscope(["report", &text(&folder), "--table", "all"])).stdout;
     assert_says(&summary, "the median of 3 runs");
     assert_says(&summary, "1.00–9.00");
 
     let file = text(elsewhere.path().join("all.json"));
     perfscope(["report", &text(&folder), "-o", &file]).run().succeeded();
-    assert_eq!(perfscope(["report", &file]).run().succeeded().stdout, summary);
+    assert_eq!(exits(0, perfscope(["report", &file, "--table", "all"])).stdout, summary);
 
     perfscope(["report", &text(&folder), "--sum", "-o", &file]).run().succeeded();
     let again = exits(0, perfscope(["report", &file, &text(&folder), "--sum", "-f", "json"]));
@@ -96,7 +96,7 @@ fn builds_are_never_mixed_in_silence() {
     );
     assert_says(
         &exits(0, perfscope(["report", &folder, "--program", "HELP"])).stdout,
-        "perfscope: helper,",
+        "perfscope: helper used",
     );
 }
 
@@ -148,7 +148,7 @@ fn the_fixed_fields_are_enough_for_every_format() {
     fs::write(&file, saved.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>()).unwrap();
     let report =
         |format| exits(0, perfscope(["report", &text(&folder), "--format", format])).stdout;
-    assert_says(&report("text"), "parse 10 5.00 µs 100% 500 ns 450 ns 900 ns");
+    assert_says(&report("text"), "parse 10 4.00 µs 100% 500 ns 900 ns");
     assert_eq!(report("FOLDED"), "app::parse 4000\n");
     assert!(
         ["md", "csv", "json", "html"].into_iter().all(|format| report(format).contains("parse"))
@@ -191,7 +191,7 @@ fn what_a_killed_program_left_is_read() {
     fs::write(&series, format!("{lines}{}", &lines[..40])).unwrap();
 
     let summary = exits(0, perfscope(["report", &text(&folder)])).stdout;
-    assert_says(&summary, "killed or still running");
+    assert_says(&summary, "killed or is still running");
     assert_says(&summary, "Over time");
     fs::remove_file(&files_in(&folder, ".json")[0]).unwrap();
     assert_eq!(merged(&text(&series)).scope("outer").unwrap().calls, in_lines);

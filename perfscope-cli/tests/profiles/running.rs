@@ -5,7 +5,7 @@ use std::time::Duration;
 use std::{fs, thread};
 
 use perfscope_tests::profile::INTERVALS_SUFFIX;
-use perfscope_tests::{Named, assert_within, is_root, named};
+use perfscope_tests::{Met, Named, Need, assert_within, is_root, named};
 
 use crate::formats::csv_rows;
 use crate::{assert_says, exits, files_in, perfscope, saved_in, this};
@@ -20,6 +20,7 @@ pub fn tests() -> Vec<Named> {
         a_program_that_wants_the_terminal_is_ended,
         a_signal_ends_a_service_and_its_profile_is_shown,
         a_signal_reaches_a_program_behind_a_shell,
+        an_interrupted_comparison_shows_the_runs_that_had_ended,
         a_process_that_outlives_the_command_is_part_of_its_run,
     ]
 }
@@ -67,7 +68,7 @@ fn overhead_comes_from_interleaved_runs_with_recording_off() {
     let log = fs::read_to_string(outcome.folder().join("log")).unwrap();
     assert!(log.len() == 8 && log.as_bytes().chunks(2).all(|pair| pair[0] != pair[1]), "{log}");
     assert_says(&outcome.stdout, "over 4 runs off and 4 on: CPU time:");
-    assert_says(&outcome.stdout, "(95% interval");
+    assert_says(&outcome.stdout, "(95% confidence");
 }
 
 fn a_failing_command_stops_it_and_is_shown() {
@@ -124,15 +125,27 @@ fn a_signal_ends_a_service_and_its_profile_is_shown() {
 fn a_signal_reaches_a_program_behind_a_shell() {
     let command = format!("{}; true", crate::line("serves"));
     let child = perfscope(["compare", "-w", "0", "--save", "kept", &command, &command]);
-    let (folder, running) = (child.folder().to_owned(), child.spawn());
-    while !folder.join("ready").exists() {
-        thread::sleep(Duration::from_millis(5));
-    }
+    let (folder, mut running) = (child.folder().to_owned(), child.spawn());
+    running.wait_for_file(&folder.join("ready"));
     running.signal(libc::SIGTERM);
     let outcome = running.wait();
     let sides = ["a", "b"].map(|side| folder.join("kept").join(side).join("failed-runs"));
     let saved = sides.iter().find(|side| side.exists()).expect("the program never reported");
     assert_eq!(crate::merged(&crate::text(saved)).run.ended_by, "SIGTERM", "{outcome}");
+}
+
+fn an_interrupted_comparison_shows_the_runs_that_had_ended() {
+    // The seventh run, which is the first of the fourth pair, waits for the signal.
+    let wait = "echo >> started; [ $(wc -l < started) -lt 7 ] || { touch ready; exec sleep 60; }";
+    let [a, b] = [1, 2].map(|n| format!("{wait}; {}", crate::line(&format!("allocates {n}"))));
+    let child = perfscope(["compare", "-w", "0", &a, &b]);
+    let (folder, mut running) = (child.folder().to_owned(), child.spawn());
+    running.wait_for_file(&folder.join("ready"));
+    running.signal(libc::SIGTERM);
+    let outcome = running.wait();
+    assert_eq!(outcome.status.code(), Some(128 + libc::SIGTERM), "{outcome}");
+    assert_says(&outcome.stdout, "3 runs)");
+    assert_says(&outcome.stdout, "parse allocs/call 1.00 2.00 +100% exact higher");
 }
 
 fn a_process_that_outlives_the_command_is_part_of_its_run() {
@@ -141,23 +154,26 @@ fn a_process_that_outlives_the_command_is_part_of_its_run() {
     assert_says(&outcome.stdout, "2 processes");
 }
 
-pub fn may_count_cpus() -> Result<(), String> {
+pub fn may_count_cpus() -> Met {
     let mut builder = perf_event::Builder::new(perf_event::events::Software::CPU_CLOCK);
     let counter = builder.any_pid().one_cpu(0).include_kernel().build();
-    counter.map(drop).map_err(|error| format!("cannot count a whole CPU: {error}"))
+    counter
+        .map(drop)
+        .map_err(|error| Need::Root.lacking(format!("cannot count a whole CPU: {error}")))
 }
 
-pub fn cpus_are_restricted() -> Result<(), String> {
+pub fn cpus_are_restricted() -> Met {
     let level = fs::read_to_string("/proc/sys/kernel/perf_event_paranoid").unwrap_or_default();
     let is_restricted = level.trim().parse().is_ok_and(|level: i32| level > 0)
         && (is_root() || may_count_cpus().is_err());
-    if is_restricted { Ok(()) } else { Err("anyone may count whole CPUs here".into()) }
+    Need::Paranoid.check(is_restricted, "a machine on which not everyone may count whole CPUs")
 }
 
 pub fn cpus_share_the_scopes_axis() {
     let arguments = ["run", "-I", "50ms", "--per-cpu", "cpu-clock,CS", "-o", "profiles", "--"];
     let outcome = exits(0, perfscope(arguments).arg(this()).arg("phases").arg(200));
     assert_says(&outcome.stdout, "machine context-switches/s");
+    assert_says(&outcome.stdout, "busy CPUs");
     let rows = csv_rows(&saved_in(&outcome));
     let of_first_cpu =
         rows.iter().filter(|row| row["cpu"] == "CPU 0" && row["metric"] == "cpu-clock");

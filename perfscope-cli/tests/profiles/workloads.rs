@@ -18,11 +18,22 @@ pub fn run() {
             let instructions = argument(1);
             (0..CALLS).for_each(|_| enforce(instructions));
         }
+        "spins-long" => {
+            let instructions = argument(1);
+            (0..8 * CALLS).for_each(|_| enforce(instructions));
+        }
+        "looks-up" => look_up(argument::<String>(1) == "dependent"),
         "logs" => {
             let mut log = fs::File::options().create(true).append(true).open("log").unwrap();
             let is_on = std::env::var("PERFSCOPE").is_ok_and(|value| value == "1");
             write!(log, "{}", if is_on { argument(1) } else { '-' }).unwrap();
             outer(1);
+        }
+        "reads" => {
+            let lines = std::io::stdin().lines().take(argument(1)).count();
+            let mut log = fs::File::options().create(true).append(true).open("log").unwrap();
+            write!(log, "{lines} ").unwrap();
+            steady();
         }
         "fails" => {
             outer(1);
@@ -36,8 +47,17 @@ pub fn run() {
             fs::write("ready", "").unwrap();
             thread::sleep(Duration::from_millis(2));
         },
+        // Each side's runs allocate 100 times and 200 times in turn, as the sides run in pairs.
+        "varies" => {
+            let mut log = fs::File::options().create(true).append(true).open("log").unwrap();
+            let allocations = if log.metadata().unwrap().len() % 4 < 2 { 100 } else { 200 };
+            write!(log, ".").unwrap();
+            let _scope = scope!("varies");
+            (0..allocations).for_each(|_| drop(black_box(Box::new(0_u8))));
+        }
+        "requests" => requests(),
         "names" => names(),
-        other => panic!("no workload is named `{other}`"),
+        other => crate::sampled_workloads::run(other),
     }
 }
 
@@ -74,6 +94,27 @@ fn enforce(instructions: u64) {
     spin(instructions / 2);
 }
 
+#[perfscope(name = "lookup")]
+#[inline(never)]
+fn lookup(table: &[u64], key: u64) -> u64 {
+    table[(key >> 20) as usize % table.len()]
+}
+
+/// Only if no key needs the last value can the CPU overlap the cache misses.
+fn look_up(is_dependent: bool) {
+    let table: Vec<u64> = (0..8 << 20).map(|index| index << 20).collect();
+    let (mut random, mut value) = (1_u64, 0);
+    for _ in 0..2_000_000 {
+        random = random.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
+        value = if is_dependent {
+            lookup(&table, random ^ value)
+        } else {
+            value ^ lookup(&table, random)
+        };
+    }
+    black_box(value);
+}
+
 fn phases(length: Duration) {
     let for_a_while = |step: fn()| {
         let start = Instant::now();
@@ -83,6 +124,14 @@ fn phases(length: Duration) {
     };
     for_a_while(|| enforce(20_000));
     for_a_while(|| fetch(1));
+}
+
+/// Each awkward name is the label and the note of one call, which leaks a mebibyte.
+fn requests() {
+    for name in NAMES {
+        let _scope = scope!("request", label = name, note = name);
+        black_box(vec![0_u8; 1 << 20].leak());
+    }
 }
 
 macro_rules! awkward {

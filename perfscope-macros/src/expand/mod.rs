@@ -3,8 +3,12 @@
 //! Generated tokens keep the macro's span, so lints pass over them, and the user's tokens keep
 //! theirs, so lints and editions apply to them as before.
 
+mod async_fn;
 mod function;
-mod future;
+mod future_types;
+mod parallel;
+mod parameters;
+mod returned;
 mod site;
 
 use proc_macro2::{Span, TokenStream};
@@ -51,6 +55,14 @@ fn annotated(args: Result<Args>, mut item: Item, outer: &Args) -> TokenStream {
 }
 
 fn measured(args: &Args, mut item: Item) -> TokenStream {
+    let args = &Args {
+        keeps_async: args.keeps_async || async_fn::may_need_async(&item.attrs),
+        tracks_caller: item
+            .attrs
+            .iter()
+            .any(|attr| mentions(attr.to_token_stream(), "track_caller")),
+        ..args.clone()
+    };
     let Some(body) = &mut item.body else { return item.into_token_stream() };
     if let Kind::Function(signature) = &mut item.kind {
         body.content = function::body(args, signature, body);
@@ -83,7 +95,8 @@ fn member(outer: &Args, member: Member) -> TokenStream {
     if conditions.is_empty() {
         return measured(outer, item);
     }
-    // Only the compiler knows whether the item's own attribute applies, so ours steps in if not.
+    // Only the compiler can evaluate the item's `cfg_attr` condition. So the enclosing attribute is
+    // applied under the opposite condition.
     let krate = outer.crate_path();
     let by = outer.by.iter().map(|by| &by.value);
     item.attrs.push(parse_quote! {

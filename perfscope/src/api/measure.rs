@@ -6,18 +6,21 @@ use std::hint::black_box;
 use std::sync::Arc;
 use std::time::Instant;
 
-use crate::alloc::{self, Allocated};
-use crate::clock::{Clock, SystemClock};
-use crate::counters::{Access, CPU_NS, Counters, HEADER, Layout, Source, usage};
+use crate::alloc;
+use crate::counters::{Access, CPU_NS, HEADER, Layout, Source, usage};
 use crate::lifecycle::Setup;
 use crate::profile::metric;
-use crate::record::OwnCost;
-use crate::record::current::{Inside, with_recorder};
+use crate::record::{Allocated, OwnCost, ReentrancyGuard, current};
 
-/// Runs of nothing, the least of which is subtracted.
+/// How often an empty closure is measured. The minimum is subtracted as our own cost.
 const EMPTY_RUNS: usize = 3;
 
-/// What [`measure`] found.
+/// What a closure cost, from [`measure`]: a count for each metric.
+///
+/// ```
+/// let (_, cost) = perfscope::measure(|| "a b c".split(' ').count());
+/// println!("{cost:?}");
+/// ```
 #[derive(Clone, Default, PartialEq, Eq)]
 pub struct Cost(BTreeMap<&'static str, u64>);
 
@@ -26,6 +29,12 @@ impl Cost {
     ///
     /// `None` if it was not counted throughout: the machine lacks the event, it is not among
     /// `PERFSCOPE_EVENTS`, or it had to share a counter.
+    ///
+    /// ```
+    /// let (_, cost) = perfscope::measure(|| "a b c".split(' ').count());
+    /// assert!(cost.get("time").is_some());
+    /// assert_eq!(cost.get("no-such-event"), None);
+    /// ```
     #[must_use]
     pub fn get(&self, metric: &str) -> Option<u64> {
         let metric = metric.trim();
@@ -38,6 +47,13 @@ impl Cost {
     }
 
     /// Each metric that was counted.
+    ///
+    /// ```
+    /// let (_, cost) = perfscope::measure(|| "a b c".split(' ').count());
+    /// for (metric, count) in cost.iter() {
+    ///     println!("{metric}: {count}");
+    /// }
+    /// ```
     pub fn iter(&self) -> impl Iterator<Item = (&str, u64)> {
         self.0.iter().map(|(&name, &count)| (name, count))
     }
@@ -53,7 +69,7 @@ impl fmt::Debug for Cost {
 /// never sampled, and prints and installs nothing.
 ///
 /// The cost has `time`, `task-clock`, `page-faults`, the events of `PERFSCOPE_EVENTS`, and with
-/// [`Alloc`](crate::Alloc) also `allocs` and `alloc-bytes`. Our own cost is subtracted.
+/// [`Alloc`](crate::Alloc) also `allocs`, `alloc-bytes` and `freed-bytes`. Our own cost is subtracted.
 ///
 /// ```
 /// let (sum, cost) = perfscope::measure(|| (0..1000_u64).sum::<u64>());
@@ -63,6 +79,9 @@ impl fmt::Debug for Cost {
 /// }
 /// ```
 pub fn measure<T>(work: impl FnOnce() -> T) -> (T, Cost) {
+    if cfg!(inert) {
+        return (work(), Cost::default());
+    }
     let (mut work, mut outcome) = (Some(work), None);
     let cost = measure_once(&mut || outcome = work.take().map(|work| work()));
     (outcome.expect("`measure_once` runs the work"), cost)
@@ -86,38 +105,39 @@ struct End {
 
 fn measure_once(work: &mut dyn FnMut()) -> Cost {
     // Starting up within the work would be counted as a part of it.
-    if with_recorder(|_| ()).is_none() {
+    if current::source().is_none() {
         crate::lifecycle::attach();
     }
     // A second set of counters would have to share the PMU with the recorder's.
-    let recorders = with_recorder(|recorder| recorder.source().clone());
-    let (mut meter, empty) = {
-        let _inside = Inside::enter();
+    let recorders = current::source();
+    let mut meter = {
+        let _guard = ReentrancyGuard::enter();
         let plan = &Setup::get().plan;
-        let source =
-            recorders.unwrap_or_else(|| Arc::new(Counters::open(plan, Access::SystemCall)));
+        let source = recorders.unwrap_or_else(|| plan.open(Access::SystemCall).0);
         let end = || End {
             reading: plan.layout.reading(),
             usage: Default::default(),
             at: Instant::now(),
-            allocated: [0; 2],
+            allocated: [0; 3],
             own_cost: None,
         };
-        let mut meter = Meter {
+        Meter {
             layout: &plan.layout,
             source,
             counts_allocations: alloc::is_installed(),
             ends: [end(), end()],
-        };
-        let empty: Vec<Cost> = (0..EMPTY_RUNS).map(|_| meter.run(&mut || ())).collect();
-        (meter, empty)
+        }
     };
+    let empty = [(); EMPTY_RUNS].map(|()| meter.run(&mut || ()));
     let mut cost = meter.run(work);
-    let _inside = Inside::enter();
+    let _guard = ReentrancyGuard::enter();
     for (name, count) in &mut cost.0 {
         *count = count.saturating_sub(
             empty.iter().filter_map(|empty| empty.0.get(name).copied()).min().unwrap_or(0),
         );
+    }
+    if Setup::get().settings.simulation().is_some() {
+        cost.0.retain(|name, _| ![metric::TIME, metric::PAGE_FAULTS].contains(name));
     }
     if let Some(time) = cost.0.get(metric::TIME).copied() {
         cost.0.entry(metric::CPU_TIME).and_modify(|cpu| *cpu = time.min(*cpu));
@@ -126,38 +146,31 @@ fn measure_once(work: &mut dyn FnMut()) -> Cost {
     cost
 }
 
-fn own_cost() -> Option<OwnCost> {
-    with_recorder(|recorder| {
-        let _inside = Inside::enter();
-        recorder.own_cost()
-    })
-}
-
 impl Meter {
     #[inline(never)]
     fn run(&mut self, work: &mut dyn FnMut()) -> Cost {
         let [before, after] = &mut self.ends;
-        before.own_cost = own_cost();
-        before.allocated = alloc::allocated();
+        before.own_cost = current::own_cost();
+        before.allocated = current::allocated();
         usage::read(&mut before.usage);
+        before.reading[CPU_NS] = self.source.cpu_ns();
         self.source.read_before(&mut before.reading);
         before.at = Instant::now();
         black_box(work)();
         after.at = Instant::now();
         self.source.read_after(&mut after.reading);
+        after.reading[CPU_NS] = self.source.cpu_ns();
         usage::read(&mut after.usage);
-        after.allocated = alloc::allocated();
-        after.own_cost = own_cost();
-        let _inside = Inside::enter();
+        after.allocated = current::allocated();
+        after.own_cost = current::own_cost();
+        let _guard = ReentrancyGuard::enter();
         self.cost()
     }
 
     fn cost(&self) -> Cost {
         let [before, after] = &self.ends;
         let own = before.own_cost.as_ref().zip(after.own_cost.as_ref());
-        let own_ns = own.map_or(0.0, |(before, after)| {
-            after.ticks.wrapping_sub(before.ticks) as i64 as f64 / SystemClock::get().ticks_per_ns()
-        });
+        let own_ns = own.map_or(0.0, |(before, after)| after.clock - before.clock);
         let less = |count: u64, own: f64| count.saturating_sub(own.round() as u64);
         let mut cost = BTreeMap::from([(
             metric::TIME,
@@ -176,17 +189,18 @@ impl Meter {
             );
         }
         if self.counts_allocations {
-            for (which, name) in [metric::ALLOCS, metric::ALLOC_BYTES].into_iter().enumerate() {
+            for (which, name) in metric::ALLOCATED.into_iter().enumerate() {
                 cost.insert(name, after.allocated[which].wrapping_sub(before.allocated[which]));
             }
         }
-        for (index, lane) in self.layout.lanes.iter().enumerate() {
-            let own = own.map_or(0.0, |(before, after)| after.lanes[index] - before.lanes[index]);
-            let delta = self.layout.between(lane, &before.reading, &after.reading);
+        for (index, counter) in self.layout.counters.iter().enumerate() {
+            let own =
+                own.map_or(0.0, |(before, after)| after.counters[index] - before.counters[index]);
+            let delta = self.layout.between(counter, &before.reading, &after.reading);
             cost.extend(
                 delta
                     .filter(|delta| delta.missed_ns == 0)
-                    .map(|delta| (&*lane.name, less(delta.count, own))),
+                    .map(|delta| (&*counter.name, less(delta.count, own))),
             );
         }
         Cost(cost)

@@ -1,7 +1,7 @@
 //! Which scopes are recorded.
 
 use crate::report::names;
-use crate::spelling::{excerpt, nearest};
+use crate::spelling::{excerpt, nearest, similarity};
 
 /// With no pattern that includes, every scope is included. An exclusion always wins.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -112,7 +112,7 @@ impl Pattern {
         }
         let bare = excerpt(bare);
         let likeness = |index: &usize| {
-            let each = pieces(&names[*index]).map(|piece| strsim::jaro_winkler(&bare, piece));
+            let each = pieces(&names[*index]).map(|piece| similarity(&bare, piece));
             each.fold(0.0, f64::max)
         };
         (0..names.len()).max_by(|a, b| likeness(a).total_cmp(&likeness(b)))

@@ -12,7 +12,7 @@ pub fn is_set_id() -> bool {
             || entry(libc::AT_GID) != entry(libc::AT_EGID))
 }
 
-#[cfg(all(unix, not(any(target_os = "linux", target_os = "android"))))]
+#[cfg(all(posix, not(any(target_os = "linux", target_os = "android"))))]
 pub fn is_set_id() -> bool {
     unsafe extern "C" {
         // macOS, the BSDs and illumos all have it, and it takes nothing.
@@ -21,7 +21,7 @@ pub fn is_set_id() -> bool {
     issetugid() != 0
 }
 
-#[cfg(not(unix))]
+#[cfg(not(posix))]
 pub fn is_set_id() -> bool {
     false
 }

@@ -24,6 +24,7 @@ fn every_setting_is_read() {
         ("PERFSCOPE_OUT", "profiles"),
         ("PERFSCOPE_INTERVAL", "3s"),
         ("PERFSCOPE_SIGNALS", "0"),
+        ("PERFSCOPE_LINES", " On "),
         ("SECRET", "kept out"),
     ]);
     assert_eq!(settings.events, EventChoice::List("cycles, @cache".into()));
@@ -31,7 +32,8 @@ fn every_setting_is_read() {
     assert_eq!(settings.sampling.to_string(), "4096");
     assert_eq!(settings.table, Some(Table::Tree));
     assert_eq!((settings.interval, settings.signals), (Some(Duration::from_secs(3)), false));
-    assert_eq!((settings.given.len(), settings.complaints), (8, vec![]));
+    assert_eq!((settings.given.len(), settings.complaints), (9, vec![]));
+    assert_eq!(settings.lines.as_deref(), Some("task-clock"));
     assert_eq!(with(&[("PERFSCOPE_SAMPLE", "1")]).sampling, Sampling::All);
     assert_eq!(with(&[("PERFSCOPE_EVENTS", "NONE,")]).events, EventChoice::None);
     assert_eq!(with(&[("PERFSCOPE_TABLE", "0")]).table, None);
@@ -60,7 +62,7 @@ fn a_mistake_gets_one_line_with_the_nearest_choice() {
     let cases = [
         ("PERFSCOPE", "ture", "did you mean `true`"),
         ("PERFSCOPE_TABLE", "tre", "did you mean `tree`"),
-        ("PERFSCOPE_TABLE", "a\nb", "flat, tree, threads or 0"),
+        ("PERFSCOPE_TABLE", "a\nb", "flat, all, tree, threads or 0"),
         ("PERFSCOPE_SAMPLE", "0", "a number from 1"),
         ("PERFSCOPE_SAMPLE", "99999999999", "a number from 1"),
         ("PERFSCOPE_INTERVAL", "3", "needs a unit"),

@@ -1,7 +1,8 @@
 //! Splits events into groups that fit the PMU, and keeps together those that belong together.
 
-/// Groups of the events `0..count`. `bonds` are sets that should share a group, the most important
-/// first. An event that does not fit even alone is left out.
+/// Packs the events `0..count` into groups. `bonds` are sets of events that should share a group,
+/// such as a ratio's operands, the most important first. An event that does not fit even alone is
+/// left out.
 pub fn pack(
     count: usize,
     bonds: &[Vec<usize>],

@@ -1,9 +1,11 @@
 //! The open counters of one thread.
 
 use std::ops::Range;
+use std::sync::Arc;
 
-use super::plan::{GroupPlan, Plan};
-use super::{CPU_NS, Group, Source, usage};
+use super::groups::{GroupPlan, hardware_sets};
+use super::order::ReadingOrder;
+use super::{Group, Opening, Source, Switches, usage};
 
 /// How a thread reaches the kernel's counters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,28 +25,48 @@ struct OpenGroup {
 pub struct Counters {
     thread: usage::Thread,
     usage: Option<Range<usize>>,
-    /// Software first.
+    /// As in the plan, or none.
     groups: Vec<OpenGroup>,
+    order: Arc<ReadingOrder>,
     access: Access,
 }
 
 impl Counters {
     /// For the calling thread, with the best access up to `wanted` that it can get.
-    pub fn open(plan: &Plan, wanted: Access) -> Self {
+    pub fn open(
+        plans: &[GroupPlan],
+        order: &Arc<ReadingOrder>,
+        usage: Option<Range<usize>>,
+        wanted: Access,
+    ) -> Self {
         let open = |planned: &GroupPlan| {
-            let user_reads = wanted == Access::UserSpace && planned.number.is_some();
-            let group = Group::open(&planned.members, user_reads).ok()?;
+            let is_hardware = planned.number.is_some();
+            let opening = Opening {
+                user_reads: is_hardware && wanted == Access::UserSpace,
+                is_pinned: is_hardware && hardware_sets(plans) == 1,
+            };
+            let mut group = Group::open(&planned.members, opening).ok()?;
+            // Other pinned events have the counters, such as those of a second copy of this library.
+            if opening.is_pinned && group.has_stopped() {
+                group =
+                    Group::open(&planned.members, Opening { is_pinned: false, ..opening }).ok()?;
+            }
             Some(OpenGroup { group, words: planned.words.clone(), number: planned.number })
         };
         let groups: Option<Vec<_>> =
-            if wanted == Access::None { None } else { plan.groups.iter().map(open).collect() };
+            if wanted == Access::None { None } else { plans.iter().map(open).collect() };
         let access = match &groups {
             None => Access::None,
             Some(groups) if groups.iter().any(|open| open.group.is_mapped()) => Access::UserSpace,
             Some(_) => Access::SystemCall,
         };
         let groups = groups.unwrap_or_default();
-        Self { thread: usage::Thread::current(), usage: plan.usage.clone(), groups, access }
+        Self { thread: usage::Thread::current(), usage, groups, order: order.clone(), access }
+    }
+
+    #[inline]
+    fn in_order(&self) -> impl DoubleEndedIterator<Item = &OpenGroup> {
+        self.order.on_this_cpu().iter().filter_map(|&index| self.groups.get(index))
     }
 
     pub fn access(&self) -> Access {
@@ -54,9 +76,45 @@ impl Counters {
     pub fn reads_in_user_space(&self) -> bool {
         self.groups.iter().any(|open| open.group.reads_in_user_space())
     }
+}
 
-    /// Runs `work` once for each hardware group, with the PMU left to that group.
-    pub fn with_each_group_alone(&self, mut work: impl FnMut(usize)) {
+impl Source for Counters {
+    fn read_before(&self, reading: &mut [u64]) {
+        if let Some(words) = &self.usage {
+            usage::read(&mut reading[words.clone()]);
+        }
+        for open in self.in_order() {
+            open.group.read_own(&mut reading[open.words.clone()]);
+        }
+    }
+
+    fn read_after(&self, reading: &mut [u64]) {
+        for open in self.in_order().rev() {
+            open.group.read_own(&mut reading[open.words.clone()]);
+        }
+        if let Some(words) = &self.usage {
+            usage::read(&mut reading[words.clone()]);
+        }
+    }
+
+    fn read_from_afar(&self, reading: &mut [u64]) {
+        for open in self.groups.iter().rev() {
+            open.group.read(&mut reading[open.words.clone()]);
+        }
+        if let Some(words) = &self.usage {
+            self.thread.read(&mut reading[words.clone()]);
+        }
+    }
+
+    fn cpu_ns(&self) -> u64 {
+        self.thread.cpu_ns()
+    }
+
+    fn switches(&self) -> Option<Switches> {
+        self.thread.switches()
+    }
+
+    fn with_each_group_alone(&self, work: &mut dyn FnMut(usize)) {
         let last = self.groups.iter().filter_map(|open| open.number).max();
         let Some(last @ 1..) = last else { return work(0) };
         let enable = |wanted: Option<usize>| {
@@ -70,37 +128,5 @@ impl Counters {
             work(number);
         }
         enable(None);
-    }
-}
-
-impl Source for Counters {
-    fn read_before(&self, reading: &mut [u64]) {
-        reading[CPU_NS] = usage::cpu_ns();
-        if let Some(words) = &self.usage {
-            usage::read(&mut reading[words.clone()]);
-        }
-        for open in &self.groups {
-            open.group.read_own(&mut reading[open.words.clone()]);
-        }
-    }
-
-    fn read_after(&self, reading: &mut [u64]) {
-        for open in self.groups.iter().rev() {
-            open.group.read_own(&mut reading[open.words.clone()]);
-        }
-        if let Some(words) = &self.usage {
-            usage::read(&mut reading[words.clone()]);
-        }
-        reading[CPU_NS] = usage::cpu_ns();
-    }
-
-    fn read_from_afar(&self, reading: &mut [u64]) {
-        for open in self.groups.iter().rev() {
-            open.group.read(&mut reading[open.words.clone()]);
-        }
-        if let Some(words) = &self.usage {
-            self.thread.read(&mut reading[words.clone()]);
-        }
-        reading[CPU_NS] = self.thread.cpu_ns();
     }
 }

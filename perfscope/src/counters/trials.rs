@@ -1,9 +1,12 @@
 //! Finds out, by opening them, which events count here and which fit the PMU together.
 
+use std::collections::BTreeMap;
+
 use super::packing::pack;
-use super::probe::TURNS;
+use super::probe::{MISSES_CACHES, TURNS};
 use super::usage;
-use crate::events::{self, Counting, Encoding, Event, Failure};
+use crate::clock::thread_cpu_ns;
+use crate::events::{self, Counting, Encoding, Event, Failure, Reach, Refusal};
 use crate::machine::Machine;
 use crate::profile::{Ratio, metric};
 
@@ -17,11 +20,68 @@ pub struct Trials<'a, 'b> {
     pub probe: Probe<'b>,
     pub may_open: bool,
     pub notes: Vec<String>,
+    /// The events that opened, and did not count what the probe did.
+    pub dead: Vec<String>,
+    /// Those that counted something.
+    pub proven: Vec<String>,
+}
+
+/// The least that the event must count during a probe.
+fn least_count(name: &str) -> u64 {
+    const LOADS_THAT_MISS: [&str; 7] = [
+        "cache-misses",
+        "cache-references",
+        "l1d-misses",
+        "from-memory",
+        "L1-dcache-load-misses",
+        "LLC-loads",
+        "LLC-load-misses",
+    ];
+    match name.strip_suffix(":uk").unwrap_or(name) {
+        // No CPU retires 16 turns of the loop in a cycle.
+        metric::CYCLES | metric::INSTRUCTIONS | "branches" => TURNS / 16,
+        // No predictor knows when so long a loop ends.
+        "branch-misses" => 1,
+        name => u64::from(MISSES_CACHES && LOADS_THAT_MISS.contains(&name)),
+    }
 }
 
 impl Trials<'_, '_> {
     fn refuse(&self, event: &mut Event, failure: Failure) {
         event.counting = Err(events::explain_failure(event, failure, self.machine));
+    }
+
+    /// KVM lets an event that the host forbids open, and count nothing.
+    fn fault_in(&mut self, name: &str, count: u64) -> Option<Refusal> {
+        let least = least_count(name);
+        let is_virtual = self.machine.hypervisor.is_some();
+        if count < least && least > 1 {
+            Some(
+                Refusal::system(format!(
+                    "the counter opens but is wrong: it read {count} over a loop of {TURNS} turns"
+                ))
+                .with_hint("a hypervisor's virtual PMU is the likely cause"),
+            )
+        } else if count < least && is_virtual {
+            Some(
+                Refusal::system("the counter opens but reads 0 over code that must cause the event, as when the hypervisor \
+                 withholds it").with_fix(Reach::Machine, "use bare metal for it"),
+            )
+        } else if count == 0 && is_virtual && least == 0 {
+            // The probe may not cause this event, so a count of 0 proves nothing. Check whether the
+            // PMU counts instructions at all.
+            let instructions = events::resolve(metric::INSTRUCTIONS, self.machine).events.pop()?;
+            let parts: Vec<_> =
+                encodings(&instructions).iter().map(|encoding| vec![encoding.clone()]).collect();
+            ((self.probe)(&parts).ok()?[0] == 0).then(|| {
+                Refusal::system(
+                    "the counter opens, but this PMU counts nothing, not even instructions",
+                )
+                .with_hint("a hypervisor's virtual PMU is the likely cause")
+            })
+        } else {
+            None
+        }
     }
 
     /// Tries one event alone, and leaves in it either a way that works or the reason.
@@ -30,17 +90,15 @@ impl Trials<'_, '_> {
             Ok(Counting::Hardware(encodings)) => {
                 let parts: Vec<_> =
                     encodings.iter().map(|encoding| vec![encoding.clone()]).collect();
-                let must_count = [metric::CYCLES, metric::INSTRUCTIONS].contains(&&*event.name);
                 match (self.probe)(&parts) {
-                    // No CPU retires 16 turns of the loop in a cycle.
-                    Ok(counts) if must_count && counts[0] < TURNS / 16 => {
-                        event.counting = Err(format!(
-                            "the counter opens but is wrong: it read {} over a loop of {TURNS} turns; \
-                             a hypervisor's virtual PMU is the likely cause",
-                            counts[0]
-                        ));
+                    Ok(counts) => {
+                        if let Some(reason) = self.fault_in(&event.name, counts[0]) {
+                            event.counting = Err(reason);
+                            self.dead.push(event.name.clone());
+                        } else if counts[0] > 0 {
+                            self.proven.push(event.name.clone());
+                        }
                     }
-                    Ok(_) => {}
                     // Perhaps the thread is on a core type that lacks the event.
                     Err(Failure::NeverScheduled) if parts.len() < self.machine.cores.len() => {}
                     Err(failure) => self.check_each_core(event, failure),
@@ -60,10 +118,10 @@ impl Trials<'_, '_> {
                 }
             }
             Ok(Counting::Usage(_)) if !usage::PER_THREAD => {
-                event.counting = Err(NOT_ON_THIS_SYSTEM.into())
+                event.counting = Err(Refusal::system(NOT_ON_THIS_SYSTEM))
             }
-            Ok(Counting::CpuTime) if usage::cpu_ns() == 0 => {
-                event.counting = Err(NOT_ON_THIS_SYSTEM.into())
+            Ok(Counting::CpuTime) if thread_cpu_ns() == 0 => {
+                event.counting = Err(Refusal::system(NOT_ON_THIS_SYSTEM))
             }
             _ => {}
         }
@@ -112,23 +170,19 @@ impl Trials<'_, '_> {
 
         let indices =
             |set: &[usize]| set.iter().map(|&position| hardware[position]).collect::<Vec<_>>();
-        // Finding that a group never runs takes long, so no group as large is tried again.
-        let mut too_many = usize::MAX;
+        let mut failures_alone = BTreeMap::new();
         let groups = pack(hardware.len(), &bonds, |set| {
-            if set.len() >= too_many {
-                return false;
-            }
             let outcome = (self.probe)(&members_by_core(chosen, &indices(set), self.machine));
-            if outcome == Err(Failure::NeverScheduled) && set.len() > 1 {
-                too_many = set.len();
+            if let (&[position], Err(failure)) = (set, &outcome) {
+                failures_alone.insert(hardware[position], *failure);
             }
             outcome.is_ok()
         });
         let groups: Vec<Vec<usize>> = groups.iter().map(|set| indices(set)).collect();
-        for &index in
-            hardware.iter().filter(|index| groups.iter().all(|group| !group.contains(index)))
-        {
-            self.refuse(&mut chosen[index], Failure::NeverScheduled);
+        for (index, failure) in failures_alone {
+            if groups.iter().all(|group| !group.contains(&index)) {
+                self.refuse(&mut chosen[index], failure);
+            }
         }
         groups
     }

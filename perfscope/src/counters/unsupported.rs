@@ -9,8 +9,12 @@ pub enum Group {}
 pub fn prepare_for_forks() {}
 
 impl Group {
-    pub fn open(_: &[Encoding], _: bool) -> Result<Self, Failure> {
+    pub fn open(_: &[Encoding], _: super::Opening) -> Result<Self, Failure> {
         Err(Failure::NoKernelSupport)
+    }
+
+    pub fn has_stopped(&self) -> bool {
+        match *self {}
     }
 
     pub fn is_mapped(&self) -> bool {
@@ -32,4 +36,46 @@ impl Group {
     pub fn read_own(&self, _: &mut [u64]) {
         match *self {}
     }
+}
+
+pub enum Ring {}
+
+impl Ring {
+    pub fn open(_: &[Encoding], _: super::Phase) -> Result<Self, Failure> {
+        Err(Failure::NoKernelSupport)
+    }
+
+    /// # Safety
+    /// There is no ring to call it on.
+    pub unsafe fn watch(&self) -> super::HeadWatch {
+        match *self {}
+    }
+
+    pub fn filled_share(&self) -> f64 {
+        match *self {}
+    }
+
+    pub fn settle(&self) {
+        match *self {}
+    }
+
+    pub fn needs_a_visit(&self) -> bool {
+        match *self {}
+    }
+
+    pub fn drained_head(&self) -> u64 {
+        match *self {}
+    }
+
+    pub fn is_full(&self) -> bool {
+        match *self {}
+    }
+
+    pub fn drain(&self, _: impl FnMut(super::RingRecord<'_>)) -> u64 {
+        match *self {}
+    }
+}
+
+pub fn descriptor_range() -> Option<std::ops::RangeInclusive<i32>> {
+    None
 }

@@ -2,6 +2,7 @@
 //! with one cause can share it.
 
 use super::cpu::Cpu;
+use super::refusal::{Reach, Refusal};
 use super::{Counting, Event, Failure, Modes, pitfalls};
 use crate::machine::Machine;
 
@@ -18,19 +19,22 @@ const EINVAL: i32 = 22;
 const ENFILE: i32 = 23;
 const EMFILE: i32 = 24;
 const ENOSYS: i32 = 38;
-const EOPNOTSUPP: i32 = 95;
-
-pub const NOT_ON_THIS_CPU: &str = "not supported on this CPU; see `perfscope list`";
+pub const EOPNOTSUPP: i32 = 95;
 
 const GRANT: &str = "grant the program CAP_PERFMON (`setcap cap_perfmon+ep PROGRAM`)";
 
-/// One line.
-pub fn explain_failure(event: &Event, failure: Failure, machine: &Machine) -> String {
+pub fn explain_failure(event: &Event, failure: Failure, machine: &Machine) -> Refusal {
     let errno = match failure {
         Failure::Open(errno) => errno,
         Failure::NeverScheduled => return never_scheduled(machine),
+        Failure::NoRing => {
+            return Refusal::system("there is no locked memory left for a ring buffer").with_hint(
+                "raise `ulimit -l` or \
+                    kernel.perf_event_mlock_kb",
+            );
+        }
         Failure::NoKernelSupport => {
-            return "counters need Linux on x86-64, aarch64 or riscv64".to_owned();
+            return Refusal::system("counters need Linux on x86-64, aarch64 or riscv64");
         }
     };
     let is_hardware = matches!(event.counting, Ok(Counting::Hardware(_)));
@@ -38,30 +42,40 @@ pub fn explain_failure(event: &Event, failure: Failure, machine: &Machine) -> St
     match errno {
         // No grant would help, so none is advised.
         EPERM | EACCES | ENOSYS if lacks_pmu && machine.pmu("software").is_some() => {
-            let refusal = not_permitted(errno, event.modes, machine);
-            let cause = refusal.split("; ").next().unwrap_or_default();
-            no_pmu(machine).replacen("; ", &format!(", and {cause}; "), 1)
+            let Refusal { cause, fix } = Refusal::no_pmu(machine);
+            let denial = not_permitted(errno, event.modes, machine).cause;
+            Refusal { fix, ..Refusal::system(format!("{cause}, and {denial}")) }
         }
         EPERM | EACCES | ENOSYS => not_permitted(errno, event.modes, machine),
-        ENOENT | ENODEV | EOPNOTSUPP | EINVAL if lacks_pmu => no_pmu(machine),
+        ENOENT | ENODEV | EOPNOTSUPP | EINVAL if lacks_pmu => Refusal::no_pmu(machine),
         ENOENT | ENODEV | EOPNOTSUPP | EINVAL if is_hardware => {
             let base = event.name.split(':').next().unwrap_or_default();
             match pitfalls::instead_of(Cpu::of(machine), base) {
-                Some(instead) => format!("not supported on this CPU; use {instead}"),
+                Some(instead) => Refusal::not_on_this_cpu().with_hint(format!("use {instead}")),
                 None if errno == EINVAL => {
-                    format!("the kernel calls it invalid (EINVAL): {NOT_ON_THIS_CPU}")
+                    let Refusal { cause, fix } = Refusal::not_on_this_cpu();
+                    Refusal {
+                        fix,
+                        ..Refusal::system(format!("the kernel calls it invalid (EINVAL): {cause}"))
+                    }
                 }
-                None => NOT_ON_THIS_CPU.to_owned(),
+                None => Refusal::not_on_this_cpu(),
             }
         }
         ENOENT | ENODEV | EOPNOTSUPP | EINVAL | E2BIG => {
-            format!("this kernel does not support the event ({})", name(errno))
+            Refusal::system(format!("this kernel does not support the event ({})", name(errno)))
         }
-        EMFILE => "the process is out of file descriptors; raise `ulimit -n`".to_owned(),
-        ENFILE => "the system is out of file descriptors (fs.file-max)".to_owned(),
-        EBUSY => "another program has the PMU to itself (EBUSY); stop that profiler".to_owned(),
-        ENOMEM => "the kernel is out of memory for counters (ENOMEM)".to_owned(),
-        _ => format!("perf_event_open failed: {}", std::io::Error::from_raw_os_error(errno)),
+        EMFILE => {
+            Refusal::system("the process is out of file descriptors").with_hint("raise `ulimit -n`")
+        }
+        ENFILE => Refusal::system("the system is out of file descriptors (fs.file-max)"),
+        EBUSY => Refusal::system("another program has the PMU to itself (EBUSY)")
+            .with_hint("stop that profiler"),
+        ENOMEM => Refusal::system("the kernel is out of memory for counters (ENOMEM)"),
+        _ => Refusal::system(format!(
+            "perf_event_open failed: {}",
+            std::io::Error::from_raw_os_error(errno as _)
+        )),
     }
 }
 
@@ -78,65 +92,59 @@ fn name(errno: i32) -> &'static str {
     }
 }
 
-pub fn no_pmu(machine: &Machine) -> String {
-    match machine.hypervisor {
-        Some(_) => "this VM exposes no PMU; use bare metal or a VM with a virtual PMU",
-        None => {
-            "this machine exposes no PMU; if it is a VM, use bare metal or one with a virtual PMU"
-        }
-    }
-    .to_owned()
-}
-
-fn not_permitted(errno: i32, modes: Modes, machine: &Machine) -> String {
+fn not_permitted(errno: i32, modes: Modes, machine: &Machine) -> Refusal {
     let (code, capabilities) = (name(errno), machine.perf_capabilities());
     let paranoid = machine.paranoid().filter(|_| errno == EACCES || !machine.has_seccomp_filter());
     match paranoid {
-        _ if errno != EACCES && machine.has_seccomp_filter() => match machine.container() {
-            Some(container) => format!(
-                "the {container} container's seccomp filter refuses perf_event_open ({code}); \
-                 allow that one call in its profile, or run it with `--cap-add PERFMON`"
-            ),
-            None => format!(
-                "a seccomp filter, as in a container or sandbox, refuses perf_event_open ({code}); \
-                 allow that one call in its profile"
-            ),
-        },
-        _ if errno == ENOSYS => "this kernel or sandbox has no perf_event_open (ENOSYS)".to_owned(),
-        // Debian's level 3 heeds CAP_SYS_ADMIN only.
+        _ if errno != EACCES && machine.has_seccomp_filter() => by_seccomp(code, machine),
+        _ if errno == ENOSYS => {
+            Refusal::system("this kernel or sandbox has no perf_event_open (ENOSYS)")
+        }
+        // Debian's level 3 heeds CAP_SYS_ADMIN only, as did Ubuntu's level 4 until late 2025.
         Some(level @ 3..) if !capabilities.contains(&"CAP_SYS_ADMIN") => {
             let cause =
                 format!("kernel.perf_event_paranoid is {level}, which forbids all counting");
             let lower = "set kernel.perf_event_paranoid=2";
-            match (capabilities.is_empty(), modes) {
-                (false, _) => format!("{cause}; this kernel ignores CAP_PERFMON there, so {lower}"),
+            let fix = match (capabilities.is_empty(), modes) {
+                (false, _) => format!("this kernel ignores CAP_PERFMON there, so {lower}"),
                 (true, Modes::User) => {
-                    format!("{cause}; {GRANT}, or on Debian, which ignores that, {lower}")
+                    format!("{GRANT}, or on Debian and older Ubuntu, which ignore that, {lower}")
                 }
-                (true, _) => format!("{cause}; {GRANT}, and on Debian also {lower}"),
-            }
+                (true, _) => format!("{GRANT}, and on Debian and older Ubuntu also {lower}"),
+            };
+            Refusal::system(cause).with_fix(Reach::Host, fix)
         }
         Some(2) if capabilities.is_empty() && modes != Modes::User => {
-            format!(
-                "kernel.perf_event_paranoid is 2, which forbids counting in the kernel; {GRANT}"
-            )
+            Refusal::system("kernel.perf_event_paranoid is 2, which forbids counting in the kernel")
+                .with_fix(Reach::Program, GRANT)
         }
-        _ => format!(
+        _ => Refusal::system(format!(
             "permission denied ({code}), though not by kernel.perf_event_paranoid alone: suspect a \
-             security module, a user namespace, or an event that sees other threads; see \
-             `perfscope doctor`"
-        ),
+             security module, a user namespace, or an event that sees other threads"
+        ))
+        .with_hint("see `perfscope doctor`"),
     }
 }
 
-fn never_scheduled(machine: &Machine) -> String {
-    let cause = "it opened but was never scheduled on a counter";
+fn by_seccomp(code: &str, machine: &Machine) -> Refusal {
+    let (filter, or_else) = match machine.container() {
+        Some(container) => (
+            format!("the {container} container's seccomp filter"),
+            ", or run it with `--cap-add PERFMON`",
+        ),
+        None => ("a seccomp filter, as in a container or sandbox,".to_owned(), ""),
+    };
+    Refusal::system(format!("{filter} refuses perf_event_open ({code})"))
+        .with_fix(Reach::Sandbox, format!("allow that one call in its profile{or_else}"))
+}
+
+fn never_scheduled(machine: &Machine) -> Refusal {
+    let because =
+        |why| Refusal::system(format!("it opened but was never scheduled on a counter: {why}"));
     if machine.nmi_watchdog() == Some(true) {
-        format!(
-            "{cause}: the NMI watchdog holds one and another user of the PMU may hold the rest; \
-             ask for fewer events, or set kernel.nmi_watchdog=0"
-        )
+        because("the NMI watchdog holds one and another user of the PMU may hold the rest")
+            .with_fix(Reach::Host, "ask for fewer events, or set kernel.nmi_watchdog=0")
     } else {
-        format!("{cause}: another user of the PMU holds them; stop it, or ask for fewer events")
+        because("another user of the PMU holds them").with_hint("stop it, or ask for fewer events")
     }
 }

@@ -1,11 +1,12 @@
 //! What modifiers mean for a count.
 
-use super::encode::Encoded;
+use super::encoded::Encoded;
+use super::refusal::Refusal;
 use super::syntax::{Body, Modifiers, Spec, Term};
 use super::{Modes, terms};
 
 /// The modes that the user named, if any.
-pub fn asked_for(modifiers: Modifiers) -> Result<Option<Modes>, String> {
+pub fn asked_for(modifiers: Modifiers) -> Result<Option<Modes>, Refusal> {
     let unusable = [
         ('G', "counts only inside a guest that the thread runs"),
         ('e', "would shut every other event out of the PMU"),
@@ -13,14 +14,17 @@ pub fn asked_for(modifiers: Modifiers) -> Result<Option<Modes>, String> {
         ('R', "needs sampling"),
     ];
     if let Some((letter, why)) = unusable.iter().find(|(letter, _)| modifiers.has(*letter)) {
-        return Err(format!("the modifier `{letter}` {why}; leave it out"));
+        return Err(
+            Refusal::request(format!("the modifier `{letter}` {why}")).with_hint("leave it out")
+        );
     }
     match (modifiers.has('u'), modifiers.has('k')) {
         (true, true) => Ok(Some(Modes::Both)),
         (true, false) => Ok(Some(Modes::User)),
         (false, true) => Ok(Some(Modes::Kernel)),
         (false, false) if modifiers.has('h') => {
-            Err("the modifier `h` alone counts only the hypervisor; use u, k or uk".to_owned())
+            Err(Refusal::request("the modifier `h` alone counts only the hypervisor")
+                .with_hint("use u, k or uk"))
         }
         (false, false) => Ok(None),
     }
@@ -47,7 +51,7 @@ pub fn ignored(spec: &Spec) -> Option<&'static str> {
     if has_period || "pPS".chars().any(|letter| spec.modifiers.has(letter)) {
         Some("precision and periods are for sampling, and are ignored: perfscope counts")
     } else if spec.modifiers.has('D') {
-        Some("the modifier `D` is ignored: a pinned event stops for good if it loses its counter")
+        Some("the modifier `D` is ignored: events are pinned whenever they all fit the PMU")
     } else {
         None
     }

@@ -1,5 +1,6 @@
 //! What to open, as plain data.
 
+use super::refusal::Refusal;
 use crate::profile::Ratio;
 
 /// An event list, resolved for one machine.
@@ -23,8 +24,7 @@ pub struct Event {
     pub meaning: Option<String>,
     /// Events that were written within one pair of braces have one number.
     pub group: Option<usize>,
-    /// Or one line with the cause of the refusal and the narrowest fix.
-    pub counting: Result<Counting, String>,
+    pub counting: Result<Counting, Refusal>,
     /// How perf would open an event that we take from a clock or from `getrusage` instead.
     pub perf_encoding: Option<Encoding>,
 }
@@ -104,6 +104,8 @@ pub enum Failure {
     Open(i32),
     /// It opened, even alone in its group, and never got a counter.
     NeverScheduled,
+    /// It opened for sampling, and its ring buffer could not be mapped.
+    NoRing,
     /// This system has no `perf_event_open`.
     NoKernelSupport,
 }

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use super::refusal::Refusal;
 use crate::spelling::excerpt;
 
 /// The longest list that is read.
@@ -17,7 +18,7 @@ pub struct Entry {
     pub text: String,
     /// Which pair of braces it stood in.
     pub group: Option<usize>,
-    pub spec: Result<Spec, String>,
+    pub spec: Result<Spec, Refusal>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -78,25 +79,29 @@ impl Modifiers {
         })
     }
 
-    pub fn parse(text: &str) -> Result<Self, String> {
+    pub fn parse(text: &str) -> Result<Self, Refusal> {
         let mut set = Self::default();
         for letter in text.chars() {
             let bit = Self::bit(letter).ok_or_else(|| {
                 let letter = letter.escape_debug();
-                format!("`{letter}` is not a modifier; use u (user space), k (kernel) or uk")
+                Refusal::request(format!("`{letter}` is not a modifier"))
+                    .with_hint("use u (user space), k (kernel) or uk")
             })?;
             let most = if letter == 'p' { 3 } else { 1 };
             if text.chars().filter(|&other| Self::bit(other) == Some(bit)).count() > most {
-                return Err(format!("the modifier `{letter}` is given too often"));
+                return Err(Refusal::request(format!(
+                    "the modifier `{letter}` is given too often"
+                )));
             }
             set.0 |= 1 << bit;
         }
         Ok(set)
     }
 
-    fn after_colon(text: &str) -> Result<Self, String> {
+    fn after_colon(text: &str) -> Result<Self, Refusal> {
         match text.trim() {
-            "" => Err("nothing follows the colon; add u, k or uk, or remove it".to_owned()),
+            "" => Err(Refusal::request("nothing follows the colon")
+                .with_hint("add u, k or uk, or remove it")),
             letters => Self::parse(letters),
         }
     }
@@ -104,7 +109,8 @@ impl Modifiers {
 
 pub fn parse(list: &str) -> Vec<Entry> {
     if list.len() > MAX_BYTES {
-        let fault = format!("the list has {} bytes, and the limit is 64 KiB", list.len());
+        let fault =
+            Refusal::request(format!("the list has {} bytes, and the limit is 64 KiB", list.len()));
         return vec![Entry { text: excerpt(list), group: None, spec: Err(fault) }];
     }
     let entry = |text, group, spec| Entry { text: excerpt(text), group, spec };
@@ -144,28 +150,32 @@ fn split(list: &str) -> impl Iterator<Item = &str> {
 }
 
 /// The members and modifiers of a group, from the text after its opening brace.
-fn group(text: &str) -> Result<(Vec<&str>, Modifiers), String> {
+fn group(text: &str) -> Result<(Vec<&str>, Modifiers), Refusal> {
     if text.contains('{') {
-        return Err("a group cannot hold a group; close it with `}` first".to_owned());
+        return Err(
+            Refusal::request("a group cannot hold a group").with_hint("close it with `}` first")
+        );
     }
-    let (inside, after) = text.split_once('}').ok_or("the group has no closing `}`")?;
+    let (inside, after) =
+        text.split_once('}').ok_or(Refusal::request("the group has no closing `}`"))?;
     let modifiers = match after.trim().strip_prefix(':') {
         Some(letters) => Modifiers::after_colon(letters)?,
         None if after.trim().is_empty() => Modifiers::default(),
-        None => return Err("a comma, or a colon and modifiers, must follow `}`".to_owned()),
+        None => return Err(Refusal::request("a comma, or a colon and modifiers, must follow `}`")),
     };
     let members: Vec<_> = split(inside).collect();
     if members.is_empty() {
-        return Err("the group is empty".to_owned());
+        return Err(Refusal::request("the group is empty"));
     }
     Ok((members, modifiers))
 }
 
-fn spec(text: &str) -> Result<Spec, String> {
+fn spec(text: &str) -> Result<Spec, Refusal> {
     if let Some((head, rest)) = text.split_once('/') {
-        let (terms, letters) = rest.split_once('/').ok_or("the terms have no closing `/`")?;
+        let (terms, letters) =
+            rest.split_once('/').ok_or(Refusal::request("the terms have no closing `/`"))?;
         if letters.trim().starts_with(':') {
-            return Err("after a slash, modifiers take no colon: write `.../u`".to_owned());
+            return Err(Refusal::request("after a slash, modifiers take no colon: write `.../u`"));
         }
         let terms = terms.split(',').filter(|term| !term.trim().is_empty()).map(term);
         let body = Body::Terms(name(head)?, terms.collect::<Result<_, _>>()?);
@@ -175,7 +185,8 @@ fn spec(text: &str) -> Result<Spec, String> {
         Some(preset) => name(preset).map(Body::Preset),
         None => name(text).map(Body::Name),
     };
-    let tracepoint = |system, event| Ok::<_, String>(Body::Tracepoint(name(system)?, name(event)?));
+    let tracepoint =
+        |system, event| Ok::<_, Refusal>(Body::Tracepoint(name(system)?, name(event)?));
     let are_modifiers = |text: &str| text.trim().chars().all(|c| Modifiers::bit(c).is_some());
     let (body, letters) = match text.splitn(3, ':').collect::<Vec<_>>()[..] {
         [first, last] if are_modifiers(last) || first.starts_with('@') => {
@@ -183,7 +194,9 @@ fn spec(text: &str) -> Result<Spec, String> {
         }
         [system, event] => (tracepoint(system, event)?, None),
         [_, middle, _] if are_modifiers(middle) => {
-            return Err("modifiers go together after one colon, as in `cycles:uk`".to_owned());
+            return Err(Refusal::request(
+                "modifiers go together after one colon, as in `cycles:uk`",
+            ));
         }
         [system, event, letters] => (tracepoint(system, event)?, Some(letters)),
         _ => (single(text)?, None),
@@ -191,35 +204,40 @@ fn spec(text: &str) -> Result<Spec, String> {
     let modifiers = letters.map(Modifiers::after_colon).transpose()?.unwrap_or_default();
     // In lower case `a:Bu` would read back as a name with modifiers.
     match &body {
-        Body::Tracepoint(_, event) if are_modifiers(event) => {
-            Err(format!("`{}` is neither modifiers nor a tracepoint's name", excerpt(event)))
-        }
+        Body::Tracepoint(_, event) if are_modifiers(event) => Err(Refusal::request(format!(
+            "`{}` is neither modifiers nor a tracepoint's name",
+            excerpt(event)
+        ))),
         _ => Ok(Spec { body, modifiers }),
     }
 }
 
-fn name(text: &str) -> Result<String, String> {
+fn name(text: &str) -> Result<String, Refusal> {
     word(text).map(str::to_ascii_lowercase)
 }
 
-fn word(text: &str) -> Result<&str, String> {
+fn word(text: &str) -> Result<&str, Refusal> {
     let text = text.trim();
     match text.chars().find(|&c| !c.is_ascii_alphanumeric() && !"_.-".contains(c)) {
-        None if text.is_empty() => Err("a name is missing".to_owned()),
+        None if text.is_empty() => Err(Refusal::request("a name is missing")),
         None => Ok(text),
-        Some('}') => Err("there is a `}` with no `{`".to_owned()),
-        Some('*' | '?') => Err("wildcards are not expanded; name each event".to_owned()),
-        Some('=') => Err("terms go between slashes, as in `cpu/event=0xc0/`".to_owned()),
-        Some(c) if c.is_whitespace() || c == ';' => Err("separate events with commas".to_owned()),
-        Some(c) => Err(format!("a name cannot hold `{}`", c.escape_debug())),
+        Some('}') => Err(Refusal::request("there is a `}` with no `{`")),
+        Some('*' | '?') => {
+            Err(Refusal::request("wildcards are not expanded").with_hint("name each event"))
+        }
+        Some('=') => Err(Refusal::request("terms go between slashes, as in `cpu/event=0xc0/`")),
+        Some(c) if c.is_whitespace() || c == ';' => {
+            Err(Refusal::request("separate events with commas"))
+        }
+        Some(c) => Err(Refusal::request(format!("a name cannot hold `{}`", c.escape_debug()))),
     }
 }
 
-pub fn term(text: &str) -> Result<Term, String> {
+pub fn term(text: &str) -> Result<Term, Refusal> {
     let Some((key, value)) = text.split_once('=') else { return name(text).map(Term::Word) };
     let (key, value) = (name(key)?, value.trim());
     if value.is_empty() {
-        return Err(format!("`{}=` has no value", excerpt(&key)));
+        return Err(Refusal::request(format!("`{}=` has no value", excerpt(&key))));
     }
     if key == "name" {
         return Ok(Term::Label(word(value.trim_matches(['\'', '"']))?.to_owned()));
@@ -230,7 +248,9 @@ pub fn term(text: &str) -> Result<Term, String> {
     };
     let fault = || {
         let text = excerpt(text);
-        format!("`{text}` needs a number of at most 64 bits, in decimal or as 0x and hex digits")
+        Refusal::request(format!(
+            "`{text}` needs a number of at most 64 bits, in decimal or as 0x and hex digits"
+        ))
     };
     number.map(|number| Term::Number(key, number)).ok_or_else(fault)
 }

@@ -68,3 +68,17 @@ pub fn is_metric(vendor: Vendor, name: &str) -> bool {
     };
     names.lines().any(|metric| metric == name)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn tables_are_sorted_for_the_binary_search() {
+        for (model, text) in MODELS {
+            let rows = rows(Some(model));
+            assert_eq!(rows.len(), text.lines().count(), "{model}");
+            assert!(rows.is_sorted_by_key(|row| row.name), "{model}");
+        }
+    }
+}

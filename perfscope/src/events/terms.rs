@@ -1,6 +1,7 @@
 //! Puts a term's value where the PMU's `format` file says that it goes.
 
 use super::Encoding;
+use super::refusal::Refusal;
 use crate::machine::Pmu;
 use crate::spelling::excerpt;
 
@@ -31,13 +32,19 @@ fn mask(ranges: &str) -> Option<u64> {
 }
 
 /// ORs the value in, as perf does, so that a repeated `umask` adds to a name's own.
-pub fn set(encoding: &mut Encoding, pmu: &Pmu, key: &str, value: u64) -> Result<(), String> {
+pub fn set(encoding: &mut Encoding, pmu: &Pmu, key: &str, value: u64) -> Result<(), Refusal> {
     let format = format_of(pmu, key).ok_or_else(|| {
         let (key, known) = (excerpt(key), pmu.list("format").join(", "));
         let known = if known.is_empty() { "only config" } else { &known };
-        format!("the PMU `{}` has no term `{key}`; it has {known}", pmu.name)
+        Refusal::request(format!("the PMU `{}` has no term `{key}`", pmu.name))
+            .with_hint(format!("it has {known}"))
     })?;
-    let unusable = || format!("the kernel's format for `{key}` is unusable: {}", excerpt(&format));
+    let unusable = || {
+        Refusal::request(format!(
+            "the kernel's format for `{key}` is unusable: {}",
+            excerpt(&format)
+        ))
+    };
     let (field, ranges) = format.split_once(':').ok_or_else(unusable)?;
     let mask = mask(ranges).ok_or_else(unusable)?;
     let field = match field {
@@ -48,7 +55,9 @@ pub fn set(encoding: &mut Encoding, pmu: &Pmu, key: &str, value: u64) -> Result<
     };
     let most = u64::MAX >> (64 - mask.count_ones());
     if value > most {
-        return Err(format!("`{key}={value:#x}` is too big: the most is {most:#x}"));
+        return Err(Refusal::request(format!(
+            "`{key}={value:#x}` is too big: the most is {most:#x}"
+        )));
     }
     let places = (0..64).filter(|place| mask >> place & 1 == 1);
     for (bit, place) in places.enumerate() {

@@ -2,19 +2,22 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::encode::{Encoded, Encoder, Kind};
+use super::encode::{encode, first_of};
+use super::encoded::{Encoded, Kind};
 use super::generic::{self, TYPE_SOFTWARE};
 use super::presets::{self, Member};
 use super::ratios::{self, Formula};
+use super::refusal::Refusal;
 use super::syntax::{self, Body, Entry, Modifiers, with_modifiers};
-use super::{Counting, Event, Modes, Selection, Usage, failure, meaning, modes, pitfalls};
+use super::vocabulary::Vocabulary;
+use super::{Counting, Event, Modes, Selection, Usage, meaning, modes, pitfalls};
 use crate::machine::Machine;
 use crate::profile::metric;
 
 /// Each event fails alone: one that is refused stays in the list, with the reason.
 pub fn resolve(text: &str, machine: &Machine) -> Selection {
     let mut list = List {
-        encoder: Encoder::new(machine),
+        known: Vocabulary::new(machine),
         selection: Selection::default(),
         places: HashMap::new(),
         labels: HashSet::new(),
@@ -42,7 +45,7 @@ pub fn usage_stand_in(event: &Event) -> Option<Usage> {
 }
 
 struct List<'a> {
-    encoder: Encoder<'a>,
+    known: Vocabulary<'a>,
     selection: Selection,
     /// Where each name stands in the selection.
     places: HashMap<String, usize>,
@@ -51,7 +54,7 @@ struct List<'a> {
     formulas: Vec<Formula>,
 }
 
-fn refused(entry: &Entry, name: String, reason: String) -> Event {
+fn refused(entry: &Entry, name: String, reason: Refusal) -> Event {
     let asked = entry.spec.as_ref().ok().and_then(|spec| modes::asked_for(spec.modifiers).ok()?);
     Event {
         name,
@@ -66,7 +69,7 @@ fn refused(entry: &Entry, name: String, reason: String) -> Event {
 
 /// Metrics of a profile that are no events.
 fn is_ours(name: &str) -> bool {
-    [metric::TIME, metric::LATENCY, metric::ALLOCS, metric::ALLOC_BYTES].contains(&name)
+    [metric::TIME, metric::LATENCY].contains(&name) || metric::is_from_allocator(name)
 }
 
 impl List<'_> {
@@ -92,7 +95,7 @@ impl List<'_> {
                 }
             }
             body => {
-                let event = self.encoder.encode(body).and_then(|encoded| {
+                let event = encode(&self.known, body).and_then(|encoded| {
                     self.for_thread(entry, encoded, spec.modifiers, spec.label())
                 });
                 self.add(event.unwrap_or_else(|why| refused(entry, entry.text.clone(), why)));
@@ -108,21 +111,24 @@ impl List<'_> {
         entry: &Entry,
         name: &str,
         modifiers: Modifiers,
-    ) -> Result<(), String> {
-        let (machine, preset) = (self.encoder.machine, presets::find(name, self.encoder.cpu)?);
+    ) -> Result<(), Refusal> {
+        let machine = self.known.machine;
+        let preset = presets::find(name, self.known.cpu, machine)?;
         modes::asked_for(modifiers)?;
         if name != "sched" && machine.cores.is_empty() {
-            return Err(failure::no_pmu(machine));
+            return Err(Refusal::no_pmu(machine));
         }
         for member in preset.members {
             let (name, encoded, meaning) = match member {
                 Member::Plain(name) => {
-                    (name, self.encoder.encode(&Body::Name(name.to_lowercase())), None)
+                    (name, encode(&self.known, &Body::Name(name.to_lowercase())), None)
                 }
                 Member::Named { name, terms, meaning } => {
-                    (name, self.encoder.first_of(name, terms), Some(meaning))
+                    (name, first_of(&self.known, name, terms), Some(meaning))
                 }
-                Member::Missing { name, reason } => (name, Err(reason.to_owned()), None),
+                Member::Missing { name, cause, hint } => {
+                    (name, Err(Refusal::request(cause).with_hint(hint)), None)
+                }
             };
             let event =
                 encoded.and_then(|encoded| self.for_thread(entry, encoded, modifiers, None));
@@ -145,7 +151,8 @@ impl List<'_> {
                 first.group = first.group.or(event.group);
                 return;
             }
-            let reason = format!("another event is already named `{}`", event.name);
+            let reason =
+                Refusal::request(format!("another event is already named `{}`", event.name));
             if self.places.contains_key(&event.requested) {
                 return self.note(format!("`{}` is left out: {reason}", event.requested));
             }
@@ -161,10 +168,11 @@ impl List<'_> {
         mut encoded: Encoded,
         modifiers: Modifiers,
         label: Option<&str>,
-    ) -> Result<Event, String> {
+    ) -> Result<Event, Refusal> {
         let asked = modes::asked_for(modifiers)?;
         if label.is_some_and(|label| is_ours(label) || label == metric::CPU_TIME) {
-            return Err("the profile has a metric of that name; choose another".to_owned());
+            return Err(Refusal::request("the profile has a metric of that name")
+                .with_hint("choose another"));
         }
         let software = if encoded.kind == Kind::Software { &*encoded.name } else { "" };
         let elsewhere = match software {
@@ -176,24 +184,26 @@ impl List<'_> {
         let needs_kernel = ["cpu-migrations", "cgroup-switches"].contains(&software)
             || matches!(encoded.kind, Kind::Tracepoint | Kind::Register);
         let usual = if needs_kernel { Modes::Both } else { Modes::User };
-        // The `:u` of a group or a preset is not meant to silence such a member.
+        // A `:u` on a whole group or preset is ignored for such an event, which would otherwise
+        // read 0.
         let is_member = entry.group.is_some() || entry.text.starts_with('@');
         let asked = asked.filter(|_| !(needs_kernel && is_member));
         let modes = asked.unwrap_or(usual);
         if needs_kernel && modes == Modes::User {
-            return Err("it is counted in the kernel, so `:u` would read 0; leave that out".into());
+            return Err(Refusal::request("it is counted in the kernel, so `:u` would read 0")
+                .with_hint("leave that out"));
         }
         modes::apply(&mut encoded, modes, modifiers);
         let suffix = if needs_kernel { "" } else { modes.suffix() };
         let name = with_modifiers(label.unwrap_or(&encoded.name), suffix);
         self.labels.extend(label.map(|_| name.clone()));
-        if let Some(reason) = pitfalls::for_a_thread(&self.encoder, &encoded) {
+        if let Some(reason) = pitfalls::for_a_thread(&self.known, &encoded) {
             return Ok(refused(entry, name, reason));
         }
-        if let Some(caveat) = pitfalls::caveat(&self.encoder, &encoded) {
+        if let Some(caveat) = pitfalls::caveat(&self.known, &encoded) {
             self.note(format!("{name} {caveat}"));
         }
-        let meaning = encoded.base.as_deref().and_then(|base| meaning::of(self.encoder.cpu, base));
+        let meaning = encoded.base.as_deref().and_then(|base| meaning::of(self.known.cpu, base));
         let first = encoded.encodings.first().cloned().unwrap_or_default();
         let mut event = Event {
             name,

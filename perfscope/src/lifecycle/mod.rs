@@ -1,62 +1,43 @@
 //! Start, exit, fork and signals. Nothing happens until the first scope runs.
+//!
+//! Each module imports only those above it:
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `system`, `python`, `thread_exit`, `output` | Calls that differ between systems and hosts, and writing to stderr |
+//! | `switch`, `setup` | Whether to record, and what is found out once |
+//! | `claim`, `files`, `saving` | Where the profile goes, and writing it |
+//! | `session` | One process's recording, and its profile |
+//! | `signals`, `supervisor` | SIGINT and SIGTERM, and ending a process that our threads would keep alive |
+//! | `series`, `draining`, `ending` | Saving intervals, draining address samples, and the report at the end |
+//! | `start` | The first scope of a process, and of each thread |
 
+mod claim;
+mod draining;
+mod ending;
 mod files;
 mod output;
+#[cfg(all(target_os = "linux", not(target_feature = "crt-static")))]
+mod python;
 mod saving;
+mod series;
 mod session;
 mod setup;
 #[cfg_attr(target_os = "linux", path = "signals/linux.rs")]
 #[cfg_attr(not(target_os = "linux"), path = "signals/other.rs")]
 mod signals;
-#[cfg_attr(unix, path = "system/unix.rs")]
-#[cfg_attr(not(unix), path = "system/other.rs")]
+mod start;
+#[cfg(target_os = "linux")]
+mod supervisor;
+mod switch;
+#[cfg_attr(posix, path = "system/unix.rs")]
+#[cfg_attr(not(posix), path = "system/other.rs")]
 mod system;
+mod thread_exit;
 
-use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
-
-pub use session::{attach, reset, snapshot};
+#[cfg(feature = "tracing")]
+pub use session::spans;
+pub use session::{reset, snapshot};
 pub use setup::Setup;
-
-use crate::config::Settings;
-use crate::record::current::Inside;
-
-const OFF: u8 = 0;
-const ON: u8 = 1;
-const UNDECIDED: u8 = 2;
-
-static STATE: AtomicU8 = AtomicU8::new(UNDECIDED);
-
-/// All that an annotation does while recording is off.
-#[inline(always)]
-pub fn is_off() -> bool {
-    cfg!(feature = "off") || STATE.load(Relaxed) == OFF
-}
-
-#[inline(always)]
-pub fn is_recording() -> bool {
-    !is_off() && (STATE.load(Relaxed) == ON || decide())
-}
-
-/// Takes no lock and installs nothing, as most programs go no further than this.
-#[cold]
-#[inline(never)]
-fn decide() -> bool {
-    if !Inside::now() {
-        let _inside = Inside::enter();
-        let settings = Settings::from_env();
-        let state = if settings.enabled { ON } else { OFF };
-        if STATE.compare_exchange(UNDECIDED, state, Relaxed, Relaxed).is_ok() {
-            output::complain(&settings.complaints);
-        }
-    }
-    STATE.load(Relaxed) == ON
-}
-
-pub fn set_enabled(enabled: bool) {
-    if cfg!(feature = "off") {
-        return;
-    }
-    // The environment's complaints are due either way.
-    is_recording();
-    STATE.store(if enabled { ON } else { OFF }, Relaxed);
-}
+pub use start::attach;
+pub use switch::{is_off, is_recording, set_enabled};

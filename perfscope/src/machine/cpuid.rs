@@ -44,7 +44,3 @@ pub fn hypervisor() -> Option<String> {
     };
     Some(name.to_owned())
 }
-
-pub fn has_invariant_tsc() -> bool {
-    leaf(0x8000_0000).eax >= 0x8000_0007 && leaf(0x8000_0007).edx >> 8 & 1 == 1
-}

@@ -34,6 +34,7 @@ impl Machine {
             affinity: self.status("Cpus_allowed_list"),
             cgroup_cpu_quota: self.cpu_quota(),
             load_average: load.and_then(|load| load.split(' ').next()?.parse().ok()),
+            simulator: None,
         }
     }
 

@@ -1,15 +1,22 @@
 //! What this host is: CPU, PMUs, kernel and permissions, read from a root that tests can replace.
 
 #[cfg(target_arch = "x86_64")]
-pub mod cpuid;
+mod cpuid;
+mod elf;
 mod host;
+mod library;
+mod mappings;
 mod pmu;
+pub mod process;
 mod program;
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
-pub use pmu::Pmu;
+pub use elf::Elf;
+pub use library::Library;
+pub use mappings::Mappings;
+pub use pmu::{Pmu, names_in};
 pub use program::this_program;
 
 const CAP_SYS_ADMIN: u32 = 21;
@@ -78,7 +85,7 @@ impl Machine {
     /// The names in a folder of sysfs, or why it cannot be read.
     pub fn sys_folder(&self, path: &str) -> std::io::Result<Vec<String>> {
         let folder = self.sys.join(path);
-        fs::read_dir(&folder).map(|_| pmu::names_in(&folder))
+        fs::read_dir(&folder).map(|_| names_in(&folder))
     }
 
     pub fn proc(&self, path: &str) -> Option<String> {
@@ -90,7 +97,7 @@ impl Machine {
     }
 
     pub fn pmu_names(&self) -> Vec<String> {
-        pmu::names_in(&self.sys.join("bus/event_source/devices"))
+        names_in(&self.sys.join("bus/event_source/devices"))
     }
 
     pub fn pmu(&self, name: &str) -> Option<Pmu> {
@@ -99,6 +106,13 @@ impl Machine {
 
     pub fn is_hybrid(&self) -> bool {
         self.cores.len() > 1
+    }
+
+    /// How long the kernel leaves a multiplexed group on the PMU.
+    pub fn multiplexing_slice_ns(&self) -> f64 {
+        let ms = |pmu: &Pmu| pmu.file("perf_event_mux_interval_ms")?.parse::<u32>().ok();
+        // The longest that a kernel has by default, at 100 Hz.
+        f64::from(self.cores.iter().filter_map(ms).max().unwrap_or(10)) * 1e6
     }
 
     pub fn paranoid(&self) -> Option<i32> {
@@ -135,14 +149,4 @@ impl Machine {
         // The name of QEMU's board in the device tree.
         self.sys("hypervisor/type").or(mark.map(|mark| mark.replace("dummy-virt", "QEMU")))
     }
-}
-
-/// How often a thread of this process has moved between CPUs, where the kernel tells.
-pub fn migrations_of(tid: u64) -> Option<u64> {
-    field(&read(format!("/proc/self/task/{tid}/sched"))?, "se.nr_migrations")?.parse().ok()
-}
-
-pub fn migrations_of_live_threads() -> Option<u64> {
-    let tids = pmu::names_in(Path::new("/proc/self/task"));
-    tids.iter().filter_map(|tid| migrations_of(tid.parse().ok()?)).reduce(|sum, count| sum + count)
 }

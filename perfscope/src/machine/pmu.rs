@@ -14,7 +14,7 @@ pub struct Pmu {
     dir: Option<PathBuf>,
 }
 
-pub(super) fn names_in(dir: &Path) -> Vec<String> {
+pub fn names_in(dir: &Path) -> Vec<String> {
     let entries = fs::read_dir(dir).into_iter().flatten().flatten();
     let mut names: Vec<_> =
         entries.filter_map(|entry| entry.file_name().into_string().ok()).collect();
@@ -26,7 +26,14 @@ impl Pmu {
     pub(super) fn read(devices: &Path, name: &str) -> Option<Self> {
         let dir = devices.join(name);
         let type_id = read(dir.join("type"))?.parse().ok()?;
-        Some(Self { name: name.to_owned(), type_id, cpus: read(dir.join("cpus")), dir: Some(dir) })
+        let cpus = read(dir.join("cpus"));
+        // The kernel also registers a core type that this CPU does not have, and refuses its events.
+        (cpus.as_deref() != Some("")).then(|| Self {
+            name: name.to_owned(),
+            type_id,
+            cpus,
+            dir: Some(dir),
+        })
     }
 
     /// The core PMU as the kernel would number it, for a machine whose sysfs shows none.

@@ -24,7 +24,7 @@ pub struct EventRecord {
     pub reason: Option<String>,
     /// The modes counted: `u`, `k` or `uk`.
     pub modifiers: String,
-    /// `hardware`, `software`, `getrusage`, `clock` or `allocator`.
+    /// `hardware`, `software`, `getrusage`, `clock`, `allocator` or `simulated`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub source: Option<String>,
     /// What it counts on this CPU, where the name does not say.
@@ -86,6 +86,13 @@ pub enum RatioUnit {
     PerThousand,
 }
 
+impl Term {
+    /// `None` if a metric is absent.
+    pub fn sum(terms: &[Self], value: impl Fn(&str) -> Option<f64>) -> Option<f64> {
+        terms.iter().map(|term| Some(value(&term.metric)? * term.factor)).sum()
+    }
+}
+
 impl RatioUnit {
     fn scale(self) -> f64 {
         match self {
@@ -103,11 +110,8 @@ impl Ratio {
 
     /// `None` if an operand is absent or the denominator is zero.
     pub fn evaluate(&self, value: impl Fn(&str) -> Option<f64>) -> Option<f64> {
-        let sum = |terms: &[Term]| -> Option<f64> {
-            terms.iter().map(|term| Some(value(&term.metric)? * term.factor)).sum()
-        };
-        let denominator = sum(&self.denominator).filter(|&sum| sum > 0.0)?;
-        Some(sum(&self.numerator)?.max(0.0) / denominator * self.unit.scale())
+        let denominator = Term::sum(&self.denominator, &value).filter(|&sum| sum > 0.0)?;
+        Some(Term::sum(&self.numerator, &value)?.max(0.0) / denominator * self.unit.scale())
     }
 
     pub fn of(&self, scope: &ScopeRecord) -> Option<f64> {

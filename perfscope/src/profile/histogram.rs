@@ -34,11 +34,12 @@ impl Histogram {
         &self.0
     }
 
-    /// The middle of each quantile's bucket, or `None` for an empty histogram.
+    /// The lowest value of each quantile's bucket, or `None` for an empty histogram. That is exact
+    /// for round values, as the sizes of allocations mostly are.
     pub fn quantiles<const N: usize>(&self, quantiles: [f64; N]) -> [Option<u64>; N] {
         let hdr = to_hdr(self.0.iter().copied());
         quantiles.map(|quantile| {
-            hdr.as_ref().map(|hdr| hdr.median_equivalent(hdr.value_at_quantile(quantile)))
+            hdr.as_ref().map(|hdr| hdr.lowest_equivalent(hdr.value_at_quantile(quantile)))
         })
     }
 

@@ -9,7 +9,10 @@ use super::{Histogram, metric};
 /// An estimate is uncertain when an end of its range is further from it than this.
 const QUOTABLE_ERROR: f64 = 0.25;
 
-fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+/// A self figure is not called uncertain if its error is below this share of the total.
+const NEGLIGIBLE_SHARE: f64 = 0.01;
+
+pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
@@ -20,9 +23,12 @@ pub struct ScopeRecord {
     #[serde(default)]
     pub items: u64,
     pub metrics: BTreeMap<String, Metric>,
-    /// For a `by` row, the name of the summed row.
+    /// For a `by` row or a label's, the name of the summed row.
     #[serde(default, skip_serializing_if = "is_default")]
     pub part_of: Option<String>,
+    /// The row is a label's, so its text is shown whole, and not shortened as a type's name is.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_label: bool,
     /// Calls that had not ended. Totals hold what they had used so far.
     #[serde(default, skip_serializing_if = "is_default")]
     pub open: u64,
@@ -32,8 +38,38 @@ pub struct ScopeRecord {
     /// The mean call is shorter than the cost of recording one.
     #[serde(default, skip_serializing_if = "is_default")]
     pub too_short: bool,
+    /// The CPU overlaps its calls, so each adds less to the total than it takes from start to end.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub overlaps: bool,
+    /// Work from other threads or tasks was entered under it or its callees. That is in every metric
+    /// but the totals of `time` and `blocked`, so its CPU time can exceed its time.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub parallel: bool,
+    /// Up to `SlowCall::KEPT`, slowest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub slowest: Vec<SlowCall>,
     #[serde(flatten)]
     pub futures: Option<Futures>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SlowCall {
+    /// For an async scope, its latency.
+    pub time_ns: u64,
+    /// From the start of the run.
+    pub start_ns: u64,
+    /// The name of the thread on which it ended.
+    pub thread: String,
+    pub note: Option<String>,
+}
+
+impl SlowCall {
+    pub const KEPT: usize = 5;
+
+    pub fn keep_slowest(calls: &mut Vec<Self>) {
+        calls.sort_by_key(|call| (std::cmp::Reverse(call.time_ns), call.start_ns));
+        calls.truncate(Self::KEPT);
+    }
 }
 
 impl ScopeRecord {
@@ -41,15 +77,21 @@ impl ScopeRecord {
         Some(self.metrics.get(metric)?.total)
     }
 
+    /// The futures that have a latency: those that are neither pending nor cancelled.
+    pub fn completed(&self) -> u64 {
+        self.calls
+            .saturating_sub(self.open)
+            .saturating_sub(self.futures.map_or(0, |futures| futures.cancelled))
+    }
+
     pub fn per_call(&self, metric: &str) -> Option<f64> {
         let total = self.total(metric)?;
         (self.calls > 0).then(|| total as f64 / self.calls as f64)
     }
 
-    /// The share of the scope's time in which its thread slept or was descheduled.
-    pub fn off_cpu_share(&self) -> Option<f64> {
-        let time = self.total(metric::TIME).filter(|&ns| ns > 0)?;
-        Some(time.saturating_sub(self.total(metric::CPU_TIME)?) as f64 / time as f64)
+    /// What its slowest calls are ranked by.
+    pub fn length(&self) -> Option<&Metric> {
+        self.metrics.get(metric::LATENCY).or(self.metrics.get(metric::TIME))
     }
 }
 
@@ -74,6 +116,8 @@ pub struct Metric {
     pub self_high: u64,
     #[serde(default)]
     pub uncertain: bool,
+    #[serde(default)]
+    pub self_uncertain: bool,
     pub samples: u64,
     /// These four are absent when no call was seen whole.
     #[serde(default, skip_serializing_if = "is_default")]
@@ -92,7 +136,20 @@ impl Metric {
     /// Sets the fields that follow from the others.
     pub fn derive(&mut self) {
         self.uncertain = self.relative_error() > QUOTABLE_ERROR;
+        self.self_uncertain = self.is_self_uncertain();
         [self.p50, self.p99] = self.quantiles([0.5, 0.99]);
+    }
+
+    /// Computes `self_uncertain`. Use this and not the field, which profiles from older releases
+    /// lack.
+    pub fn is_self_uncertain(&self) -> bool {
+        let error =
+            self.own.saturating_sub(self.self_low).max(self.self_high.saturating_sub(self.own))
+                as f64;
+        let has_range = (self.self_low..=self.self_high).contains(&self.own);
+        has_range
+            && error > QUOTABLE_ERROR * self.own as f64
+            && error > NEGLIGIBLE_SHARE * self.total as f64
     }
 
     /// Bucket values can lie past the exact extremes, so they are held to them.
@@ -127,6 +184,29 @@ pub struct Share {
     pub own: u64,
     pub low: u64,
     pub high: u64,
+    /// The confidence interval of `own`. Profiles of some releases lack it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub self_range: Option<(u64, u64)>,
+}
+
+impl Share {
+    pub fn of(metric: &Metric) -> Self {
+        let &Metric { total, own, low, high, self_low, self_high, .. } = metric;
+        Self { total, own, low, high, self_range: Some((self_low, self_high)) }
+    }
+
+    /// With no confidence interval of its own, the self figure is as far off as the total may be.
+    pub fn as_metric(&self) -> Metric {
+        let &Self { total, own, low, high, self_range } = self;
+        let like_total = (
+            own.saturating_sub(total.saturating_sub(low)),
+            own.saturating_add(high.saturating_sub(total)),
+        );
+        let (self_low, self_high) = self_range.unwrap_or(like_total);
+        let mut metric = Metric { total, own, low, high, self_low, self_high, ..Metric::default() };
+        metric.derive();
+        metric
+    }
 }
 
 /// One live thread, or all ended threads of one name.
@@ -146,5 +226,16 @@ pub struct ThreadRecord {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ThreadScope {
     pub calls: u64,
-    pub time: u64,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub time: Option<u64>,
+    /// In place of `time`, in a simulated run.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub instructions: Option<u64>,
+}
+
+impl ThreadScope {
+    /// In the profile's [main metric](super::Data::main_metric).
+    pub fn total(&self) -> Option<u64> {
+        self.time.or(self.instructions)
+    }
 }

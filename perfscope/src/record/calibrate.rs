@@ -5,23 +5,50 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use super::costs::{Cost, Costs, Step};
-use super::current::{self, Call, Guard, Inside, ThreadRecorder};
-use super::distribution::Series;
-use super::future::{Account, Polling};
-use super::marks::Mark;
-use super::node::{Figure, Node};
-use super::scopes::ScopeId;
-use super::{Arrival, Recorder, Recording, Rules, Site, Token};
-use crate::alloc::COUNTS;
-use crate::clock::{Clock, SystemClock};
-use crate::counters::{Counters, Source};
+use super::costs::{Costs, Step};
+use super::metric::{Method, MetricId};
+use super::recorder::current::{self, ReentrancyGuard};
+use super::recorder::future::{FutureStats, Polling};
+use super::recorder::guard::FunctionGuard;
+use super::recorder::{Call, Recorder};
+use super::sampling::policy::Periods;
+use super::scope::{ScopeId, Site};
+use super::thread::meter::CounterSnapshot;
+use super::thread::records::Records;
+use super::thread::{Rules, Shared, ThreadInfo, ThreadState};
+use super::ticker::Ticker;
+use crate::clock::Clock;
+use crate::config::Simulation;
+use crate::counters::{EventCounts, SimulatedCounts, Source};
 
-const ROUNDS: usize = 7;
-const CALLS_IN_ROUND: u32 = 128;
-const READS_IN_ROUND: u32 = 4;
-/// How long we wait, in all, for a group that others keep off the PMU.
+const ROUNDS: usize = 3;
+/// Half the 95% Student's t interval for the mean of three values, as a multiple of their range.
+const RANGES_IN_ERROR: f64 = 1.5;
+/// The longest that calibration waits for a counter group that other users keep off the PMU.
 const PATIENCE: Duration = Duration::from_millis(60);
+/// The kernel's timer period with `CONFIG_HZ=100`, plus some slack.
+const LONGEST_TIMER_TICK_NS: u64 = 11_000_000;
+
+/// How the calls of a batch are measured, and how many there are.
+#[derive(Clone, Copy)]
+struct Batch {
+    periods: Periods,
+    takes_slow_path: bool,
+    calls: u32,
+}
+
+const COUNTED: Batch = Batch {
+    periods: Periods { timing: u32::MAX, reading: u32::MAX },
+    takes_slow_path: false,
+    calls: 128,
+};
+const TIMED: Batch =
+    Batch { periods: Periods { timing: 1, reading: u32::MAX }, calls: 32, ..COUNTED };
+const SAMPLED: Batch = Batch { takes_slow_path: true, calls: 16, ..TIMED };
+const READ: Batch = Batch { periods: Periods::EVERY_CALL, calls: 2, ..SAMPLED };
+
+/// Enough calls that the first one's cache misses round to 0 per call.
+const SIMULATED_CALLS: u32 = 1024;
 
 const SCOPE: ScopeId = ScopeId(1);
 static SITE: Site = Site::numbered(SCOPE);
@@ -30,256 +57,316 @@ static KEY: &str = "key";
 static IS_OFF: AtomicBool = AtomicBool::new(false);
 
 #[inline(always)]
-fn enter(site: &'static Site) -> Token {
-    current::enter(site, || ())
-}
-
-#[inline(always)]
-fn enter_with(site: &'static Site, by: Option<&'static str>, items: u64) -> Token {
-    current::enter_with(site, by, items, || ())
-}
-
-#[inline(never)]
-fn begin_poll<'a>(call: Call<'_>, account: &'a mut Account) -> Polling<'a> {
-    Polling::begin(call, account, || ())
-}
-
-#[inline(always)]
 fn is_on() -> bool {
     !IS_OFF.load(Relaxed)
 }
 
-#[inline(always)]
-fn pretend_to_allocate() {
-    COUNTS.with(|counts| counts.set(counts.get().map(|count| count.wrapping_add(1))));
-}
+/// An annotated function that takes some step, and the same function without the annotation.
+type Pair = [fn(&mut FutureStats); 2];
 
-/// A function that takes some step, and the same function without its annotation.
-type Pair = [fn(&mut Account); 2];
-
-const PLAIN: Pair =
-    [|_| drop(if is_on() { Guard::new(enter(&SITE)) } else { Guard::idle() }), |_| ()];
-const KEYED: Pair = [
+const PLAIN: Pair = [
     |_| {
         drop(if is_on() {
-            Guard::new(enter_with(&SITE, black_box(Some(KEY)), black_box(0)))
+            FunctionGuard::new(current::enter(&SITE, || ()))
         } else {
-            Guard::idle()
+            FunctionGuard::idle()
         })
+    },
+    |_| (),
+];
+const KEYED: Pair = [
+    |_| {
+        let enter = || {
+            FunctionGuard::new(current::enter_with(
+                &SITE,
+                black_box(Some(KEY)),
+                black_box(0),
+                || (),
+            ))
+        };
+        drop(if is_on() { enter() } else { FunctionGuard::idle() })
     },
     |_| _ = black_box((Some(KEY), 0_u64)),
 ];
-const ALLOCATING: Pair = [
-    |_| {
-        let _guard = if is_on() { Guard::new(enter(&SITE)) } else { Guard::idle() };
-        pretend_to_allocate();
-    },
-    |_| pretend_to_allocate(),
-];
 const POLL: Pair = [
-    |account| {
-        drop(
-            is_on()
-                .then(|| begin_poll(black_box(Call { site: &SITE, by: None, items: 0 }), account)),
-        )
+    |stats| {
+        drop(is_on().then(|| {
+            Polling::begin(black_box(Call { site: &SITE, by: None, items: 0 }), stats, || ())
+        }))
     },
     |_| (),
 ];
 
-fn median(mut values: Vec<f64>) -> Option<f64> {
-    values.sort_by(f64::total_cmp);
-    values.get(values.len() / 2).copied()
-}
-
-/// The costs for threads whose counters are opened as `counters` are.
-pub fn calibrate(rules: &Rules<SystemClock>, counters: Counters) -> Costs {
-    let _inside = Inside::enter();
+/// Measures the costs for all threads that read their counters in the same way as `counters`.
+pub fn calibrate(rules: &Rules, counters: Arc<dyn Source>) -> Costs {
+    let _guard = ReentrancyGuard::enter();
     // Otherwise the compiler would know that the check never changes.
     black_box(&IS_OFF);
-    let counters = Arc::new(counters);
-    let mut costs = Costs::free(rules.layout.lanes.len());
-    let mut reading = rules.layout.reading();
-    let time_reading = |_| {
-        let start = rules.clock.ticks();
-        counters.read_after(&mut reading);
-        rules.clock.ticks().saturating_sub(start) as f64
-    };
-    costs.reading_ticks = median((0..ROUNDS).map(time_reading).collect()).unwrap_or_default();
-
-    let free = Arc::new(costs.clone());
-    let scratch =
-        Recording::new(Rules { costs: free.clone(), ..rules.clone() }, Arc::default(), true);
-    let arrival = Arrival {
+    SITE.remember(Some(KEY), SCOPE);
+    let mut costs = Costs::free(rules.layout.counters.len());
+    let info = ThreadInfo {
         name: String::new(),
         tid: None,
+        ring: None,
         source: counters.clone(),
-        costs: free,
+        costs: Arc::new(costs.clone()),
         has_counters: true,
         is_late: false,
     };
-    let recorder = Recorder::new(scratch.common.clone(), arrival, 0);
-    SITE.remember(Some(KEY), SCOPE);
-    if let Some(node) = recorder.prepare(&SITE, None, false) {
-        let deadline = Instant::now() + PATIENCE;
-        counters.with_each_group_alone(|group| {
-            let is_running =
-                |lane: &usize| rules.layout.lanes[*lane].group.is_none_or(|number| number == group);
-            let lanes: Vec<usize> = (0..rules.layout.lanes.len()).filter(is_running).collect();
-            Bench { recorder: &recorder, node, lanes: &lanes, deadline }.run(&mut costs);
-        });
+    let thread = ThreadState::new(Arc::new(Shared::new(rules.clone(), Arc::default())), info, 0);
+    let recorder = Recorder::new(thread, Arc::new(Ticker::new(rules.clock, 0, None)));
+    current::as_the_program(&recorder, || PLAIN[0](&mut FutureStats::default()));
+
+    if let Some(counts) = counters.clone().simulated() {
+        return Costs { between_steps: between_steps(&recorder, &counts), ..costs };
+    }
+
+    let deadline = Instant::now() + PATIENCE;
+    counters.with_each_group_alone(&mut |group| {
+        let is_running = |&index: &usize| {
+            rules.layout.counters[index].group.is_none_or(|number| number == group)
+        };
+        let counters: Vec<usize> = (0..rules.layout.counters.len()).filter(is_running).collect();
+        let bench = Bench { recorder: &recorder, counters: &counters, deadline };
+        let is_hardware = |&index: &usize| rules.layout.counters[index].group.is_some();
+        let (found, errors) = if counters.iter().any(is_hardware) {
+            away_from_the_turn_of_a_second(rules.clock, || bench.run())
+        } else {
+            bench.run()
+        };
+        costs.time = std::array::from_fn(|step| found[step][0]);
+        costs.time_inside_timed = found[Step::COUNT][0];
+        for (at, &counter) in counters.iter().enumerate() {
+            costs.counters[counter] = std::array::from_fn(|step| found[step][at + 1]);
+            costs.errors[counter] = errors[at + 1];
+        }
+    });
+    for (counter, cost) in costs.counters.iter_mut().enumerate() {
+        if rules.metrics[MetricId::counter(counter)].method == Method::Cycles {
+            cost[Step::InsideRead as usize] += cost[Step::Call as usize];
+            cost[Step::Read as usize] -= cost[Step::Call as usize];
+            cost[..Step::COUNTING].fill(0.0);
+        }
     }
     costs
 }
 
+/// From the turn of each second until the kernel's next timer tick, `clock_gettime` runs extra
+/// instructions to carry the nanoseconds. Costs that were measured then would be subtracted from
+/// every call of the run, so `measure` is run again once that time is over.
+fn away_from_the_turn_of_a_second<T>(clock: &dyn Clock, measure: impl Fn() -> T) -> T {
+    const SECOND_NS: u64 = 1_000_000_000;
+    let start = clock.now();
+    let found = measure();
+    let end = clock.now();
+    let carry_ends = end - end % SECOND_NS + LONGEST_TIMER_TICK_NS;
+    if start >= carry_ends {
+        return found;
+    }
+    std::thread::sleep(Duration::from_nanos(carry_ends.saturating_sub(end)));
+    measure()
+}
+
+/// Measures [`Costs::between_steps`]: the simulated counts that an empty call shows for itself, and
+/// those that it adds to its caller.
+fn between_steps(recorder: &Recorder, counts: &SimulatedCounts) -> [EventCounts; 4] {
+    recorder.fix_periods(COUNTED.periods, false);
+    let batch = |function: fn(&mut FutureStats)| {
+        let (function, mut stats) = (black_box(function), FutureStats::default());
+        let inside = || recorder.thread.records.lock().tree.nodes[1].measured.simulated;
+        let before = (inside(), counts.totals());
+        current::as_the_program(recorder, || {
+            (0..SIMULATED_CALLS).for_each(|_| function(&mut stats))
+        });
+        let after = (counts.totals(), inside());
+        let per_call = |from: EventCounts, to: EventCounts| -> [f64; Simulation::MOST_EVENTS] {
+            std::array::from_fn(|event| {
+                (to[event] - from[event]) as f64 / f64::from(SIMULATED_CALLS)
+            })
+        };
+        (per_call(before.0, after.1), per_call(before.1, after.0))
+    };
+    let [(entry, exit), (poll_entry, poll_exit)] = [PLAIN, POLL].map(|[annotated, bare]| {
+        let ((inside, all), (_, without)) = (batch(annotated), batch(bare));
+        let outside = std::array::from_fn(|event| all[event] - without[event] - inside[event]);
+        (inside, outside)
+    });
+    [entry, poll_entry, exit, poll_exit].map(|costs| costs.map(|cost| cost.round() as u64))
+}
+
 struct Bench<'a> {
-    recorder: &'a ThreadRecorder,
-    node: &'a Node,
-    /// Those that are on the PMU.
-    lanes: &'a [usize],
+    recorder: &'a Recorder,
+    /// The indices of the counters that are on the PMU during this measurement.
+    counters: &'a [usize],
     deadline: Instant,
 }
 
-/// The ticks and then each lane, or `None` for a lane that was off the PMU.
-type Figures = Vec<Option<f64>>;
+/// Nanoseconds, and then one count for each counter. A counter that was off the PMU gives NaN,
+/// which then spreads to every result that depends on it.
+type Figures = Vec<f64>;
+
+/// The cost of each [`Step`], and then [`Costs::time_inside_timed`].
+type Round = [Figures; Step::COUNT + 1];
+
+fn combine(first: &Figures, second: &Figures, how: impl Fn(f64, f64) -> f64) -> Figures {
+    first.iter().zip(second).map(|(&first, &second)| how(first, second)).collect()
+}
+
+fn less(first: &Figures, second: &Figures) -> Figures {
+    combine(first, second, |first, second| first - second)
+}
 
 impl Bench<'_> {
-    fn run(&self, costs: &mut Costs) {
-        let (recorder, node) = (self.recorder, self.node);
-        self.for_each(costs, |cost, _| *cost = Cost::default());
-        self.make_all_usual();
-        let unread = || node.next_read.set(u64::MAX);
-        let time_sum = || node.tally(Figure::Time).sum.get();
-        let inner = (0..ROUNDS).map(|_| {
-            let before = time_sum();
-            self.batch(CALLS_IN_ROUND, &unread, PLAIN[0]);
-            time_sum().wrapping_sub(before) as f64 / f64::from(CALLS_IN_ROUND)
-        });
-        costs.ticks.inner = median(inner.collect()).unwrap_or_default();
-
-        self.step(costs, Step::Call, CALLS_IN_ROUND, &unread, PLAIN);
-        self.step(costs, Step::Keyed, CALLS_IN_ROUND, &unread, KEYED);
-        self.step(costs, Step::Poll, CALLS_IN_ROUND, &unread, POLL);
-        self.step(costs, Step::Allocating, CALLS_IN_ROUND, &unread, ALLOCATING);
-        self.step(
-            costs,
-            Step::Unusual,
-            CALLS_IN_ROUND,
-            &|| node.tally(Figure::Allocs).accept_nothing(),
-            ALLOCATING,
-        );
-        let bracket = |_: &mut Account| {
-            current::with_recorder(|recorder| _ = recorder.prepare(&SITE, None, false));
+    /// The median of each step's cost, and the error of that of [`Step::InsideRead`].
+    fn run(&self) -> (Round, Figures) {
+        let mut rounds: Vec<Round> = Vec::new();
+        let whole_rounds = |rounds: &[Round]| {
+            rounds
+                .iter()
+                .filter(|round| round.iter().flatten().all(|value| !value.is_nan()))
+                .count()
         };
-        self.step(costs, Step::Bracket, READS_IN_ROUND, &unread, [bracket, |_| ()]);
-        let read = || node.next_read.set(0);
-        self.step(costs, Step::Read, READS_IN_ROUND, &read, PLAIN);
-
-        let inner_read = self.medians(|| {
-            recorder.ledger.lock().spill.clear();
-            self.batch(READS_IN_ROUND, &read, PLAIN[0]);
-            let ledger = recorder.ledger.lock();
-            let mean = |series| {
-                let values = || ledger.spill.iter().filter(move |spilled| spilled.series == series);
-                let count = Some(values().count()).filter(|&count| count > 0)?;
-                Some(values().map(|spilled| spilled.value as f64).sum::<f64>() / count as f64)
-            };
-            [Series::SampledTime]
-                .into_iter()
-                .chain(self.lanes.iter().map(|&lane| Series::Lane(lane as u16)))
-                .map(mean)
-                .collect()
-        });
-        self.for_each(costs, |cost, at| cost.inner_read = inner_read[at]);
-    }
-
-    /// So that no call leaves the hot path unless it is meant to.
-    fn make_all_usual(&self) {
-        let mut ledger = self.recorder.ledger.lock();
-        let branch = &mut ledger.tree.branches[self.node.index];
-        for figure in Figure::ALL {
-            let (book, tally) = (&mut branch.books[figure as usize], self.node.tally(figure));
-            book.grant_buckets();
-            for value in [0, self.recorder.long_ticks.min(super::node::BUCKETED as i64) - 1] {
-                book.record(tally, value, i64::MAX);
-            }
-        }
-    }
-
-    /// The costs in the order of [`Figures`].
-    fn for_each(&self, costs: &mut Costs, mut work: impl FnMut(&mut Cost, usize)) {
-        work(&mut costs.ticks, 0);
-        self.lanes.iter().enumerate().for_each(|(at, &lane)| work(&mut costs.lanes[lane], at + 1));
-    }
-
-    fn medians(&self, mut round: impl FnMut() -> Figures) -> Vec<f64> {
-        let mut columns = vec![Vec::new(); 1 + self.lanes.len()];
-        while columns[0].len() < ROUNDS
-            || (columns.iter().any(|values| values.len() < ROUNDS)
-                && Instant::now() < self.deadline)
+        while rounds.len() < ROUNDS
+            || (whole_rounds(&rounds) < ROUNDS && Instant::now() < self.deadline)
         {
-            columns.iter_mut().zip(round()).for_each(|(values, value)| values.extend(value));
-            if columns[0].is_empty() && Instant::now() >= self.deadline {
-                break;
-            }
+            rounds.push(self.round());
         }
-        columns.into_iter().map(|values| median(values).unwrap_or_default()).collect()
+        let sorted = |step: usize, at: usize| {
+            let mut values: Vec<f64> = rounds
+                .iter()
+                .map(|round| round[step][at])
+                .filter(|value| !value.is_nan())
+                .collect();
+            values.sort_by(f64::total_cmp);
+            values
+        };
+        let each = |step: usize, of: fn(&[f64]) -> Option<f64>| {
+            (0..=self.counters.len()).map(|at| of(&sorted(step, at)).unwrap_or(0.0)).collect()
+        };
+        let medians =
+            std::array::from_fn(|step| each(step, |values| values.get(values.len() / 2).copied()));
+        (
+            medians,
+            each(Step::InsideRead as usize, |values| {
+                Some(RANGES_IN_ERROR * (values.last()? - values.first()?))
+            }),
+        )
     }
 
-    /// Takes as the cost of `step` what the annotation adds beyond the steps that are known.
-    fn step(&self, costs: &mut Costs, step: Step, calls: u32, before_each: &dyn Fn(), pair: Pair) {
-        let found = self.medians(|| {
-            let [annotated, bare] = pair.map(|function| self.batch(calls, before_each, function));
-            let taken =
-                (annotated.1.steps[step as usize] - annotated.0.steps[step as usize]).max(1) as f64;
-            let ticks = |(from, to): &(Mark, Mark)| {
-                to.own_ticks().wrapping_sub(from.own_ticks()) as i64 as f64
-                    - costs.ticks.of_steps(&from.steps, &to.steps)
-            };
-            let count = |(from, to): &(Mark, Mark), lane: usize| {
-                let stretch =
-                    super::marks::Stretch { costs, ..self.recorder.stretch(from, to, None, 1.0) };
-                super::ledger::value_of(stretch.count(lane))
-            };
-            let lanes =
-                self.lanes.iter().map(|&lane| Some(count(&annotated, lane)? - count(&bare, lane)?));
-            [Some(ticks(&annotated) - ticks(&bare))]
-                .into_iter()
-                .chain(lanes)
-                .map(|sum| Some(sum? / taken))
-                .collect()
-        });
-        // Only a read may cost less than the call that it stands in for, as its own part is measured.
-        let least = if step == Step::Read { f64::MIN } else { 0.0 };
-        self.for_each(costs, |cost, at| cost.outer[step as usize] = found[at].max(least));
+    fn round(&self) -> Round {
+        let [call, keyed, poll] = [PLAIN, KEYED, POLL].map(|pair| self.per_call(COUNTED, pair).0);
+        let (timed, inside_timed) = self.per_call(TIMED, PLAIN);
+        let (sampled, mut inside_sampled) = self.per_call(SAMPLED, PLAIN);
+        let (read, inside_read) = self.per_call(READ, PLAIN);
+        let pause = self.batch(Batch { calls: 0, ..COUNTED }, PLAIN[1]).0;
+        // A timed call does not read the counters, so we cannot see how much of its cost falls
+        // between the two timestamps. Assume half.
+        inside_sampled
+            .iter_mut()
+            .zip(less(&sampled, &call))
+            .skip(1)
+            .for_each(|(inside, all)| *inside = all / 2.0);
+        // The meter later subtracts the hot path's counts from the window after the entry, so they
+        // must not be in this step too. It subtracts no time for the hot path.
+        let mut charged_inside = less(&inside_read, &call);
+        charged_inside[0] = inside_read[0];
+        let outside = |all: &Figures, inside: &Figures| less(&less(all, &call), inside);
+        let (sampled, read) = (outside(&sampled, &inside_sampled), outside(&read, &charged_inside));
+        let [keyed, poll, timed] = [keyed, poll, timed].map(|all| less(&all, &call));
+        let inside_timed = vec![inside_timed[0]; call.len()];
+        [
+            call,
+            keyed,
+            poll,
+            timed,
+            inside_sampled,
+            sampled,
+            charged_inside,
+            read,
+            pause,
+            inside_timed,
+        ]
+    }
+
+    /// What the annotation adds to a call, and the mean of the calls as the recorder measured them.
+    fn per_call(&self, batch: Batch, pair: Pair) -> (Figures, Figures) {
+        let [(annotated, inside), (bare, _)] = pair.map(|function| self.batch(batch, function));
+        (
+            combine(&annotated, &bare, |annotated, bare| {
+                (annotated - bare) / f64::from(batch.calls)
+            }),
+            inside,
+        )
     }
 
     #[inline(never)]
-    fn batch(
-        &self,
-        calls: u32,
-        before_each: &dyn Fn(),
-        function: fn(&mut Account),
-    ) -> (Mark, Mark) {
-        let (recorder, layout) = (self.recorder, &self.recorder.common.rules.layout);
-        let (mut from, mut to, mut account) =
-            (Mark::new(layout), Mark::new(layout), Account::default());
-        let (before_each, function) = black_box((before_each, function));
-        recorder.stamp(&mut from, &recorder.ledger.lock().lanes, 0);
-        let mut now = 0;
-        let measured = || {
-            recorder.source.read_before(&mut from.reading);
-            from.ticks = recorder.clock.ticks();
-            for _ in 0..calls {
-                before_each();
-                function(&mut account);
-            }
-            now = recorder.clock.ticks();
-            recorder.source.read_after(&mut to.reading);
+    fn batch(&self, batch: Batch, function: fn(&mut FutureStats)) -> (Figures, Figures) {
+        let (recorder, function, mut stats) =
+            (self.recorder, black_box(function), FutureStats::default());
+        recorder.fix_periods(batch.periods, batch.takes_slow_path);
+        let mut from = CounterSnapshot::default();
+        let mut to = None;
+        // The scratch recorder is installed only around the measured calls. Otherwise our own
+        // allocations could reach it through an annotated allocator.
+        let in_pause = |work: &mut dyn FnMut(&mut Records)| {
+            let _guard = ReentrancyGuard::enter();
+            recorder.in_pause(work);
         };
-        // Only around the calls: an annotated allocator must not reach it through our allocations.
-        // SAFETY: `calibrate` made it on this thread.
-        unsafe { current::as_the_program(recorder, measured) };
-        recorder.stamp(&mut to, &recorder.ledger.lock().lanes, now);
-        (from, to)
+        current::as_the_program(recorder, || {
+            in_pause(&mut |records| {
+                records.tree.nodes.iter_mut().for_each(|record| record.measured.clear());
+                from = records.instruments.meter.sums.clone();
+            });
+            (0..batch.calls).for_each(|_| function(&mut stats));
+            in_pause(&mut |records| to = Some(self.figures(&from, records)));
+        });
+        to.unwrap_or_default()
+    }
+
+    fn figures(&self, from: &CounterSnapshot, records: &Records) -> (Figures, Figures) {
+        let (meter, measured) = (&records.instruments.meter, &records.tree.nodes[1].measured);
+        let count = |&index: &usize| {
+            let (from, to) = (from.counters[index], meter.sums.counters[index]);
+            if (from.missed_ns, from.failures) == (to.missed_ns, to.failures) {
+                to.count - from.count
+            } else {
+                f64::NAN
+            }
+        };
+        let mean = |metric| measured.of(metric).mean().unwrap_or(f64::NAN);
+        let means = self.counters.iter().map(|&index| mean(MetricId::counter(index)));
+        (
+            [meter.sums.times.clock - from.times.clock]
+                .into_iter()
+                .chain(self.counters.iter().map(count))
+                .collect(),
+            [mean(MetricId::TIME)].into_iter().chain(means).collect(),
+        )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::sync::AtomicU64;
+
+    impl Clock for AtomicU64 {
+        fn now(&self) -> u64 {
+            self.load(Relaxed)
+        }
+    }
+
+    #[test]
+    fn costs_from_the_turn_of_a_second_are_measured_again() {
+        // Each measurement takes 2 ms, and gives the millisecond at which it began.
+        let used = |start_ms: u64| {
+            let clock = AtomicU64::new(start_ms * 1_000_000);
+            away_from_the_turn_of_a_second(&clock, || clock.fetch_add(2_000_000, Relaxed))
+                / 1_000_000
+        };
+        assert_eq!(
+            [4_997, 4_999, 5_003, 5_010, 5_011].map(used),
+            [4_997, 5_001, 5_005, 5_012, 5_011]
+        );
     }
 }

@@ -1,72 +1,12 @@
-//! The rows and columns that the flat table and the tree share.
+//! The columns that the tables of scopes and of call paths share.
 
-use super::figure::{self, Figure, Figures};
+use super::figure::{self, Figures, format_of, short_name};
 use super::format::{self, ABSENT};
+use super::key::Term;
+use super::rows::Row;
 use super::table::{Column, Label};
-use crate::profile::{Data, Ratio, ScopeRecord, metric};
-
-pub const OPEN: char = '*';
-pub const CUT_SHORT: char = '^';
-pub const TOO_SHORT: char = '!';
-
-pub const OUTSIDE: &str = "(CPU outside scopes)";
-
-#[derive(Clone, Default)]
-pub struct Row<'a> {
-    pub label: Label,
-    pub calls: Option<u64>,
-    /// `None` for a remark, such as "3 more", whose other cells stay empty.
-    pub figures: Option<Figures<'a>>,
-    pub scope: Option<&'a ScopeRecord>,
-    pub total: String,
-    /// The share of all time.
-    pub own: String,
-}
-
-pub fn total_time(figures: &Figures) -> String {
-    figures.get(metric::TIME).map_or(ABSENT.into(), |time| time.per(1, format::duration))
-}
-
-pub fn marks(scope: &ScopeRecord) -> String {
-    let marks =
-        [(scope.open > 0, OPEN), (scope.cut_short > 0, CUT_SHORT), (scope.too_short, TOO_SHORT)];
-    marks.into_iter().filter_map(|(applies, mark)| applies.then_some(mark)).collect()
-}
-
-/// What the `self` column divides up: the scopes' self time, and the CPU time outside them.
-pub struct Whole {
-    outside_ns: Option<f64>,
-    pub ns: f64,
-}
-
-impl Whole {
-    pub fn of(data: &Data) -> Self {
-        let own = |scope: &ScopeRecord, name| Some(scope.metrics.get(name)?.own as f64);
-        let time: f64 = data.whole_scopes().filter_map(|scope| own(scope, metric::TIME)).sum();
-        let cpu_of = |scope| own(scope, metric::CPU_TIME).or_else(|| own(scope, metric::TIME));
-        let inside: f64 = data.whole_scopes().filter_map(cpu_of).sum();
-        let all_have_cpu = data.whole_scopes().all(|scope| own(scope, metric::CPU_TIME).is_some());
-        // Time stands in for a scope's missing CPU time, unless that shows that it slept.
-        let outside_ns = data.run.cpu_ns().map(|ns| ns as f64 - inside);
-        let outside_ns = outside_ns.filter(|&ns| all_have_cpu || ns >= 0.0);
-        let outside_ns = outside_ns.map(|ns| (ns - data.overhead.total_ns as f64).max(0.0));
-        Self { outside_ns, ns: time + outside_ns.unwrap_or(0.0) }
-    }
-
-    pub fn share(&self, ns: f64) -> String {
-        // The upper end of a range can pass the estimate of the whole.
-        format::percent(ns.min(self.ns) / self.ns)
-    }
-
-    pub fn outside_row<'a>(&self) -> Row<'a> {
-        Row {
-            label: Label::new(0, OUTSIDE),
-            total: self.outside_ns.map_or(ABSENT.into(), format::duration),
-            own: self.outside_ns.map_or(ABSENT.into(), |ns| self.share(ns)),
-            ..Row::default()
-        }
-    }
-}
+use super::whole::Whole;
+use crate::profile::{Data, Metric, Ratio, metric};
 
 pub fn labels(rows: &[Row]) -> Vec<Label> {
     rows.iter().map(|row| row.label.clone()).collect()
@@ -85,16 +25,16 @@ pub fn with_figures(columns: impl IntoIterator<Item = Column>) -> Vec<Column> {
     columns.into_iter().filter(Column::has_figures).collect()
 }
 
-/// Calls, total, self and mean.
-pub fn times(rows: &[Row]) -> Vec<Column> {
-    let calls = rows.iter().map(|row| row.calls.map(format::integer).unwrap_or_default());
-    vec![
-        Column::new("calls", calls),
-        Column::new("total", rows.iter().map(|row| row.total.clone())),
-        Column::new("self", rows.iter().map(|row| row.own.clone())),
-        column("mean", rows, |row, figures| {
-            Some(figures.get(metric::TIME)?.briefly_per(row.calls?, format::duration))
-        }),
+pub fn calls(rows: &[Row], format: fn(u64) -> String) -> Column {
+    Column::new("calls", rows.iter().map(|row| row.calls.map(format).unwrap_or_default()))
+}
+
+/// The self cost, and its share.
+pub fn own(whole: &Whole, rows: &[Row]) -> [Column; 2] {
+    let cells = |at: usize| rows.iter().map(move |row| row.own[at].clone());
+    [
+        Column::new(&whole.header(), cells(0)).explained_by(Term::SelfCost),
+        Column::new("share", cells(1)),
     ]
 }
 
@@ -103,49 +43,84 @@ pub fn times(rows: &[Row]) -> Vec<Column> {
 pub enum Unit {
     Call,
     Item,
-}
-
-pub fn header(name: &str) -> &str {
-    match name {
-        metric::INSTRUCTIONS => "instr",
-        metric::CPU_TIME => "CPU",
-        _ => name,
-    }
+    /// Nothing.
+    Total,
 }
 
 pub fn per(unit: Unit, name: &str, rows: &[Row]) -> Column {
-    let (unit, count): (_, fn(&Row) -> Option<u64>) = match unit {
-        Unit::Call => ("call", |row| row.calls),
-        Unit::Item => ("item", |row| Some(row.scope?.items)),
+    let (header, count): (_, fn(&Row) -> Option<u64>) = match unit {
+        Unit::Call => (format!("{}/call", short_name(name)), |row| row.calls),
+        Unit::Item => (format!("{}/item", short_name(name)), |row| Some(row.scope?.items)),
+        Unit::Total => (format!("total {}", short_name(name)), |_| Some(1)),
     };
-    column(&format!("{}/{unit}", header(name)), rows, |row, figures| {
-        Some(Figure::per(*figures.get(name)?, count(row)?, figure::format_of(name)))
+    column(&header, rows, |row, figures| Some(figures.get(name)?.per(count(row)?, format_of(name))))
+}
+
+/// `metric_of` names the metric for each row.
+pub fn percentile<'n>(
+    header: &str,
+    rows: &[Row],
+    metric_of: impl Fn(&Row) -> &'n str,
+    pick: fn(&Metric) -> Option<u64>,
+) -> Column {
+    column(header, rows, |row, figures| {
+        figure::percentile(row.scope?, figures, metric_of(row), pick)
     })
 }
 
+pub fn ratio(ratio: &Ratio, rows: &[Row]) -> Column {
+    let column = column(&ratio.name, rows, |_, figures| figure::ratio(ratio, figures));
+    if ratio.name == figure::IPC { column.explained_by(Term::Ipc) } else { column }
+}
+
+pub fn parallelism(data: &Data, rows: &[Row]) -> Column {
+    let cell = |row: &Row, figures: &Figures| {
+        // An async scope's time is only that of its polls, and a call path has no latency.
+        let has_length = !row.is_async || figures.contains_key(metric::LATENCY);
+        figure::parallelism(figures, data.run.threads).filter(|_| row.is_parallel && has_length)
+    };
+    column("parallelism", rows, cell).explained_by(Term::Parallelism)
+}
+
 pub fn allocations(unit: Unit, rows: &[Row]) -> Vec<Column> {
-    with_figures([metric::ALLOCS, metric::ALLOC_BYTES].map(|name| per(unit, name, rows)))
+    with_figures(metric::ALLOCATED.map(|name| per(unit, name, rows)))
 }
 
 /// The events that have a column of the common kind: instructions, cycles, then as they were chosen.
 pub fn event_names(data: &Data) -> Vec<&str> {
-    const SHOWN_APART: [&str; 5] =
-        [metric::TIME, metric::CPU_TIME, metric::LATENCY, metric::ALLOCS, metric::ALLOC_BYTES];
     let chosen = data.events.iter().map(|event| &*event.name);
     let measured = data.scopes.iter().flat_map(|scope| scope.metrics.keys().map(String::as_str));
     let mut names = vec![metric::INSTRUCTIONS, metric::CYCLES];
     for name in chosen.chain(measured) {
-        if !SHOWN_APART.contains(&name) && !names.contains(&name) {
+        if !metric::is_duration(name) && !metric::is_from_allocator(name) && !names.contains(&name)
+        {
             names.push(name);
         }
     }
     names
 }
 
+/// Calls, and the self cost, total and mean.
+pub fn leading(data: &Data, whole: &Whole, rows: &[Row]) -> Vec<Column> {
+    let of_main = [Unit::Total, Unit::Call].map(|unit| per(unit, data.main_metric(), rows));
+    [calls(rows, format::integer)].into_iter().chain(own(whole, rows)).chain(of_main).collect()
+}
+
 /// Time off the CPU first, as it decides what the rest means. Each ratio follows its last operand.
 pub fn counters(data: &Data, rows: &[Row]) -> Vec<Vec<Column>> {
-    let off_cpu = column("off-CPU", rows, |_, figures| figure::off_cpu(figures));
-    let mut groups = vec![with_figures([per(Unit::Call, metric::CPU_TIME, rows), off_cpu])];
+    let off_cpu = column("off-CPU", rows, |row, figures| {
+        figure::off_cpu(figures).filter(|_| !row.is_parallel)
+    });
+    let waits = |row: &Row| row.figures.as_ref().is_some_and(figure::is_notably_off_cpu);
+    let blocked =
+        column("blocked", rows, |_, figures| figure::blocked(figures)).explained_by(Term::Blocked);
+    let cpu = [
+        per(Unit::Call, metric::CPU_TIME, rows),
+        parallelism(data, rows),
+        off_cpu.explained_by(Term::OffCpu),
+    ];
+    let mut groups =
+        vec![with_figures(cpu.into_iter().chain(rows.iter().any(waits).then_some(blocked)))];
     let names = event_names(data);
     let place = |ratio: &Ratio| {
         let places =
@@ -154,9 +129,8 @@ pub fn counters(data: &Data, rows: &[Row]) -> Vec<Vec<Column>> {
     };
     let mut group = Vec::new();
     for (index, &name) in names.iter().enumerate() {
-        group.push(per(Unit::Call, name, rows));
-        let ratios = data.ratios.iter().filter(|ratio| place(ratio) == index);
-        group.extend(ratios.map(|r| column(&r.name, rows, |_, figures| figure::ratio(r, figures))));
+        group.extend((name != data.main_metric()).then(|| per(Unit::Call, name, rows)));
+        group.extend(data.ratios.iter().filter(|it| place(it) == index).map(|it| ratio(it, rows)));
         // Instructions stay with cycles and IPC.
         if name != metric::INSTRUCTIONS {
             groups.push(with_figures(std::mem::take(&mut group)));

@@ -32,16 +32,6 @@ pub fn quantity(value: f64) -> String {
     scaled(value / 1e6, &["M", "G", "T", "P", "E"])
 }
 
-/// As [`quantity`], but with two decimals up to a million, where one more in a hundred calls shows.
-pub fn decimal(value: f64) -> String {
-    if value != 0.0 && !(0.1..999_999.995).contains(&value) {
-        return quantity(value);
-    }
-    let text = format!("{value:.2}");
-    let (whole, fraction) = text.split_at(text.len() - ".00".len());
-    grouped(whole) + fraction
-}
-
 /// `299 ns`, `1.02 s`.
 pub fn duration(ns: f64) -> String {
     if !ns.is_finite() {
@@ -58,6 +48,17 @@ pub fn duration(ns: f64) -> String {
         return format!("{ns:.0} ns");
     }
     scaled(ns, &[" ns", " µs", " ms", " s"])
+}
+
+/// `512 B`, `33.6 MB`.
+pub fn bytes(value: f64) -> String {
+    match value {
+        _ if !value.is_finite() => ABSENT.to_owned(),
+        ..0.0 => format!("-{}", bytes(-value)),
+        ..10.0 if value.fract() != 0.0 => format!("{} B", significant(value)),
+        ..999.5 => format!("{value:.0} B"),
+        _ => scaled(value / 1e3, &[" kB", " MB", " GB", " TB", " PB"]),
+    }
 }
 
 /// A share of 1 as `41%`, `4.2%` or `<0.1%`.
@@ -87,10 +88,13 @@ pub fn margin(share: f64) -> String {
     format!("±{:.0}%", (share * 100.0 - ROUNDING_SLACK).ceil().max(1.0))
 }
 
-/// `1.20–3.40 ms`, from two formatted ends.
+/// `1.20–3.40 ms` or `47–61%`, from two formatted ends.
 pub fn range(low: &str, high: &str) -> String {
-    match (low.split_once(' '), high.split_once(' ')) {
-        (Some((number, unit)), Some((_, same))) if unit == same => format!("{number}–{high}"),
+    let unit_at = |text: &str| text.find([' ', '%', '×']).unwrap_or(text.len());
+    let (number, unit) = low.split_at(unit_at(low));
+    match &high[unit_at(high)..] {
+        _ if low == high => low.to_owned(),
+        same if same == unit => format!("{number}–{high}"),
         _ => format!("{low}–{high}"),
     }
 }
@@ -120,7 +124,8 @@ fn scaled(mut value: f64, units: &[&str]) -> String {
 fn significant(value: f64) -> String {
     let decimals = match value {
         0.0 => 0,
-        ..0.0001 => return format!("{value:.1e}"),
+        ..0.00001 => return "<0.00001".to_owned(),
+        ..0.0001 => 6,
         ..0.001 => 5,
         ..0.01 => 4,
         ..0.1 => 3,
@@ -152,10 +157,10 @@ mod tests {
 
     #[test]
     fn quantities_keep_their_digits_at_every_size() {
-        check(quantity, &[(0.0, "0"), (3.1e-7, "3.1e-7"), (0.0031, "0.0031"), (0.31, "0.31")]);
+        check(quantity, &[(0.0, "0"), (3.1e-7, "<0.00001"), (0.0031, "0.0031"), (0.31, "0.31")]);
         check(quantity, &[(9.999, "10.0"), (99.99, "100"), (2210.4, "2,210"), (-2.5, "-2.50")]);
         check(quantity, &[(999_999.7, "1.00M"), (1.71e9, "1.71G"), (1.8e19, "18.0E")]);
-        check(decimal, &[(0.0, "0.00"), (0.004, "0.0040"), (3.0, "3.00"), (1234.5, "1,234.50")]);
+        check(bytes, &[(0.0, "0 B"), (0.25, "0.25 B"), (480.0, "480 B"), (1.91e8, "191 MB")]);
     }
 
     #[test]
@@ -175,6 +180,9 @@ mod tests {
     fn a_range_states_a_shared_unit_once() {
         assert_eq!(range("1.20 ms", "3.40 ms"), "1.20–3.40 ms");
         assert_eq!(range("900 µs", "3.40 ms"), "900 µs–3.40 ms");
-        assert_eq!(range("0", "2.50"), "0–2.50");
+        assert_eq!(
+            [range("0", "2.50"), range("47%", "61%"), range("3%", "3%")],
+            ["0–2.50", "47–61%", "3%"]
+        );
     }
 }

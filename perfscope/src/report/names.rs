@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use crate::profile::{Data, ScopeRecord};
 use crate::site_name::split;
 
 /// Names that differ only further up than this are shown in full.
@@ -19,14 +20,44 @@ impl<'a> ShortNames<'a> {
         Self(names.into_iter().zip(shortest).collect())
     }
 
+    /// For a profile's scopes, and the labels of their rows. Each kind is shortened on its own.
+    pub fn of(data: &'a Data) -> Self {
+        let mut names = Self::of_rows(&data.scopes);
+        names.0.extend(Self::new(data.whole_scopes().map(|scope| &*scope.name)).0);
+        names
+    }
+
+    /// For the types of those `scopes` that are `by` rows.
+    pub fn of_rows(scopes: impl IntoIterator<Item = &'a ScopeRecord>) -> Self {
+        let by_rows = scopes.into_iter().filter(|scope| !scope.is_label);
+        Self::new(by_rows.filter_map(|scope| Some(by_label(&scope.name, scope.part_of.as_ref()?))))
+    }
+
+    /// What a row is called under its summed row. `None` for any other scope.
+    pub fn of_row<'s>(&'s self, scope: &'s ScopeRecord) -> Option<&'s str> {
+        Some(match by_label(&scope.name, scope.part_of.as_ref()?) {
+            "" => "(empty)",
+            label if scope.is_label => label,
+            type_name => self.get(type_name),
+        })
+    }
+
     /// A name that was not among those given stays as it is.
     pub fn get<'s>(&'s self, name: &'s str) -> &'s str {
         self.0.get(name).map_or(name, String::as_str)
     }
+
+    /// For a row that stands without its summed row: `request [/search]`.
+    pub fn with_label(&self, scope: &ScopeRecord) -> String {
+        match scope.part_of.as_ref().zip(self.of_row(scope)) {
+            Some((whole, label)) => format!("{} [{label}]", self.get(whole)),
+            None => self.get(&scope.name).to_owned(),
+        }
+    }
 }
 
 /// The label in a `by` row's name, `base [label]`.
-pub fn by_label<'a>(name: &'a str, base: &str) -> &'a str {
+fn by_label<'a>(name: &'a str, base: &str) -> &'a str {
     let label = || name.strip_prefix(base)?.strip_prefix(" [")?.strip_suffix(']');
     label().unwrap_or(name)
 }

@@ -3,11 +3,15 @@
 use std::collections::BTreeMap;
 
 use super::format::ABSENT;
+use super::key::Term;
+use super::screen::{Emphasis, Screen};
 use super::text::{elide, paragraph, printable, width};
 
 const GAP: usize = 2;
 /// Names give way to the leading columns down to this width.
-const NARROWEST_NAMES: usize = 20;
+pub const NARROWEST_NAMES: usize = 18;
+/// A name that its marks leave less room than this gets a line of its own.
+const SHORTEST_NAME: usize = 8;
 const WIDEST_HEADER: usize = 40;
 
 /// The left end of a row.
@@ -15,18 +19,24 @@ const WIDEST_HEADER: usize = 40;
 pub struct Label {
     pub indent: usize,
     pub name: String,
-    /// Signs that refer to footnotes. They are never elided.
-    pub marks: String,
+    /// Words that follow the name, in brackets. They are never elided.
+    pub marks: Vec<(&'static str, Term)>,
 }
 
 impl Label {
     pub fn new(indent: usize, name: impl Into<String>) -> Self {
-        Self { indent, name: name.into(), marks: String::new() }
+        Self { indent, name: name.into(), marks: Vec::new() }
+    }
+
+    /// Its marks as they follow its name: ` (async, open)`.
+    pub fn suffix(&self) -> String {
+        let words: Vec<&str> = self.marks.iter().map(|&(word, _)| word).collect();
+        if words.is_empty() { String::new() } else { format!(" ({})", words.join(", ")) }
     }
 
     fn fitted(&self, columns: usize) -> String {
         let indent = " ".repeat(self.indent.min(columns / 2));
-        let marks = if self.marks.is_empty() { String::new() } else { format!(" {}", self.marks) };
+        let marks = self.suffix();
         let room = columns.saturating_sub(indent.len() + width(&marks));
         format!("{indent}{}{marks}", elide(&printable(&self.name), room))
     }
@@ -36,17 +46,40 @@ impl Label {
     }
 }
 
-/// Cells are right-aligned. An empty one does not apply to its row.
+/// Cells are right-aligned by default. An empty one does not apply to its row.
 #[derive(Clone, Debug)]
 pub struct Column {
     pub header: String,
     cells: Vec<String>,
+    term: Option<Term>,
+    is_left_aligned: bool,
 }
 
 impl Column {
     pub fn new(header: &str, cells: impl IntoIterator<Item = String>) -> Self {
         let cells = cells.into_iter().map(|cell| printable(&cell)).collect();
-        Self { header: elide(&printable(header), WIDEST_HEADER), cells }
+        Self {
+            header: elide(&printable(header), WIDEST_HEADER),
+            cells,
+            term: None,
+            is_left_aligned: false,
+        }
+    }
+
+    pub fn left_aligned(self) -> Self {
+        Self { is_left_aligned: true, ..self }
+    }
+
+    pub fn explained_by(self, term: Term) -> Self {
+        Self { term: Some(term), ..self }
+    }
+
+    pub fn rename(&mut self, header: &str, term: Term) {
+        (self.header, self.term) = (header.to_owned(), Some(term));
+    }
+
+    pub fn has_nonzero_figures(&self) -> bool {
+        self.cells.iter().any(|cell| cell.contains(|digit| ('1'..='9').contains(&digit)))
     }
 
     pub fn has_figures(&self) -> bool {
@@ -72,16 +105,33 @@ pub struct TextTable {
     pub leading: Vec<Column>,
     /// The columns of one group share a block where they can.
     pub groups: Vec<Vec<Column>>,
+    /// What its rows need explained. Its columns name their own terms.
+    pub terms: Vec<Term>,
 }
 
 impl TextTable {
+    pub fn columns(&self) -> impl Iterator<Item = &Column> {
+        self.leading.iter().chain(self.groups.iter().flatten())
+    }
+
+    /// All that a key to it must explain.
+    pub fn terms(&self) -> impl Iterator<Item = Term> {
+        let has_estimates = self
+            .columns()
+            .flat_map(|column| &column.cells)
+            .any(|cell| cell.contains(['~', '±', '–']));
+        let of_columns = self.columns().filter_map(|column| column.term);
+        self.terms.iter().copied().chain(of_columns).chain(has_estimates.then_some(Term::Estimate))
+    }
+
     /// The width of the longest label.
     pub fn label_width(&self) -> usize {
         self.labels.iter().map(Label::width).fold(width(&self.heading), usize::max)
     }
 
-    /// Blocks of at most `columns` columns, with an empty line between them.
-    pub fn render(&self, columns: usize) -> String {
+    /// Blocks that fit the screen, with an empty line between them.
+    pub fn render(&self, screen: Screen) -> String {
+        let columns = screen.width;
         let beside_leading = columns.saturating_sub(self.leading.iter().map(Column::width).sum());
         let widest = self.groups.iter().flatten().map(Column::width).max().unwrap_or(0);
         let room = beside_leading.min(columns.saturating_sub(widest)).max(NARROWEST_NAMES);
@@ -90,7 +140,8 @@ impl TextTable {
         let blocks = self.blocks(columns.saturating_sub(label_width));
         let rendered = blocks.iter().enumerate().map(|(index, block)| {
             let heading = elide(&self.heading, label_width);
-            let mut text = line(&heading, label_width, block, |column| &column.header);
+            let headers = line(&heading, label_width, block, |column| &column.header);
+            let mut text = screen.styled(&headers, Emphasis::Strong);
             for (row, (above, label)) in labels.iter().enumerate() {
                 if index == 0 || block.iter().any(|column| !column.cell(row).is_empty()) {
                     text += above;
@@ -112,7 +163,9 @@ impl TextTable {
         }
         let fit = |label: &Label| {
             let short = label.fitted(label_width);
-            match meanings[&short] {
+            let is_readable = label.width() <= label_width
+                || label.indent + width(&label.suffix()) + SHORTEST_NAME <= label_width;
+            match meanings[&short].filter(|_| is_readable) {
                 Some(_) => (String::new(), short),
                 None if label.width() <= columns => (label.fitted(columns) + "\n", String::new()),
                 None => (paragraph(&label.fitted(usize::MAX), columns), String::new()),
@@ -150,8 +203,10 @@ fn line<'a>(
     let padding = |text, columns: usize| " ".repeat(columns.saturating_sub(width(text)));
     let mut line = label.to_owned() + &padding(label, label_width);
     for column in block {
-        line += &padding(cell(column), column.width());
-        line += cell(column);
+        let spaces = padding(cell(column), column.width());
+        let (before, after) =
+            spaces.split_at(if column.is_left_aligned { GAP } else { spaces.len() });
+        line.extend([before, cell(column), after]);
     }
     line.trim_end().to_owned() + "\n"
 }
@@ -164,37 +219,43 @@ mod tests {
         Column::new(header, cells.map(String::from))
     }
 
+    fn screen(width: usize) -> Screen {
+        Screen { width, ..Screen::PLAIN }
+    }
+
     fn table(names: [&str; 2]) -> TextTable {
         TextTable {
             heading: "scope".into(),
             labels: names.map(|name| Label::new(0, name)).into(),
             leading: vec![column("calls", ["1", "2,000"])],
             groups: vec![vec![column("a", ["3", ""]), column("b", ["-", ""])]],
+            terms: Vec::new(),
         }
     }
 
     #[test]
     fn wide_characters_keep_columns_aligned() {
-        let text = table(["解析する", "run"]).render(40);
+        let text = table(["解析する", "run"]).render(screen(40));
         assert_eq!(text, "scope     calls  a  b\n解析する      1  3  -\nrun       2,000\n");
     }
 
     #[test]
     fn a_group_moves_whole_to_a_block_without_its_empty_rows() {
-        let text = table(["parse", "run"]).render(16);
+        let text = table(["parse", "run"]).render(screen(16));
         assert_eq!(text, "scope  calls\nparse      1\nrun    2,000\n\nscope  a  b\nparse  3  -\n");
     }
 
     #[test]
     fn names_that_eliding_would_confuse_are_written_out() {
         let names = ["a_long_start_x_and_a_long_end", "a_long_start_y_and_a_long_end"];
-        let text = table(names).render(30);
+        let text = table(names).render(screen(30));
         assert!(names.iter().all(|name| text.contains(&format!("\n{name}\n"))), "{text}");
     }
 
     #[test]
     fn marks_outlast_eliding() {
-        let label = Label { indent: 2, name: "Prover::enforce".into(), marks: "*".into() };
-        assert_eq!(label.fitted(14), "  Prov…force *");
+        let label =
+            Label { indent: 2, name: "Prover::enforce".into(), marks: vec![("open", Term::Open)] };
+        assert_eq!(label.fitted(19), "  Prov…force (open)");
     }
 }

@@ -3,8 +3,9 @@
 use std::cmp::Reverse;
 
 use super::columns;
-use super::figure::marked;
+use super::figure::{format_of, marked, short_name};
 use super::format::{self, ABSENT};
+use super::key::Term;
 use super::names::ShortNames;
 use super::table::{Column, Label, TextTable};
 use crate::profile::{Data, Ratio, Status, ThreadRecord, ThreadScope, metric};
@@ -36,23 +37,33 @@ pub fn table(data: &Data, names: &ShortNames) -> TextTable {
     };
     let leading = vec![
         of_scopes("calls", &|_, scope| format::integer(scope.calls)),
-        of_scopes("total", &|name, scope| {
-            let time = data.scope(name).and_then(|scope| scope.metrics.get(metric::TIME));
-            marked(time.is_some_and(|t| t.low != t.high), format::duration(scope.time as f64))
-        }),
+        of_scopes(
+            if data.is_simulated() { "scope instr" } else { "total time" },
+            &|name, scope| {
+                let all = data.scope(name).and_then(|scope| scope.metrics.get(data.main_metric()));
+                let text = scope.total().map(|total| format_of(data.main_metric())(total as f64));
+                marked(all.is_some_and(|all| all.low != all.high), text.unwrap_or(ABSENT.into()))
+            },
+        ),
     ];
     let metrics = [metric::CPU_TIME].into_iter().chain(columns::event_names(data));
     let totals = metrics
         .chain([metric::ALLOCS, metric::ALLOC_BYTES])
-        .map(|name| of_threads(columns::header(name), &|thread| total(data, thread, name)));
+        .map(|name| of_threads(short_name(name), &|thread| total(data, thread, name)));
     let ratios = data.ratios.iter().map(|r| of_threads(&r.name, &|thread| ratio(data, thread, r)));
-    TextTable { heading: "thread".into(), labels, leading, groups: totals.chain(ratios).collect() }
+    TextTable {
+        heading: "thread".into(),
+        labels,
+        leading,
+        groups: totals.chain(ratios).collect(),
+        terms: vec![Term::ThreadCounts],
+    }
 }
 
 fn rows<'a>(data: &'a Data, names: &ShortNames) -> Vec<(Label, Row<'a>)> {
     let mut threads: Vec<_> = data.threads.iter().collect();
     threads.sort_by_key(|thread| {
-        let longest = thread.scopes.values().map(|scope| scope.time).max();
+        let longest = thread.scopes.values().map(ThreadScope::total).max();
         (Reverse((thread.totals.get(metric::CPU_TIME), longest)), &thread.name)
     });
     let more = |indent, count: usize| {
@@ -71,7 +82,7 @@ fn rows<'a>(data: &'a Data, names: &ShortNames) -> Vec<(Label, Row<'a>)> {
         let mut scopes: Vec<_> = thread.scopes.iter().collect();
         // A `by` row would count its calls twice.
         scopes.retain(|(name, _)| data.scope(name).is_none_or(|scope| scope.part_of.is_none()));
-        scopes.sort_by_key(|(_, scope)| Reverse(scope.time));
+        scopes.sort_by_key(|(_, scope)| Reverse(scope.total()));
         for (name, scope) in scopes.iter().take(MOST_SCOPES) {
             rows.push((Label::new(2, names.get(name)), Row::Scope(name, scope)));
         }
@@ -88,6 +99,7 @@ fn is_scaled(data: &Data, name: &str) -> bool {
 fn total(data: &Data, thread: &ThreadRecord, name: &str) -> Option<String> {
     let text = match *thread.totals.get(name)? {
         ns if metric::is_duration(name) => format::duration(ns as f64),
+        bytes if name == metric::ALLOC_BYTES => format::bytes(bytes as f64),
         count @ ..100 => format::integer(count),
         count => format::quantity(count as f64),
     };

@@ -3,12 +3,14 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use super::columns::{self, Row, Unit, Whole};
-use super::figure::{Figure, Figures, marked};
-use super::format::{self, ABSENT};
+use super::columns::{self, Unit};
+use super::figure::{Figure, Figures};
+use super::format;
 use super::names::ShortNames;
+use super::rows::{self, Row};
 use super::table::{Label, TextTable};
-use crate::profile::{Data, TreeNode, metric};
+use super::whole::Whole;
+use crate::profile::{Data, Share, TreeNode};
 
 const MOST_PATHS: usize = 100;
 const DEEPEST: usize = 24;
@@ -21,12 +23,13 @@ struct Branch {
     children: Vec<usize>,
     depth: usize,
     paths: u64,
-    own_ns: u64,
+    own: u64,
     is_shown: bool,
 }
 
 /// One for each node, then the root.
-fn branches(tree: &[TreeNode]) -> Vec<Branch> {
+fn branches(data: &Data, whole: &Whole) -> Vec<Branch> {
+    let tree = &data.tree;
     let root = tree.len();
     let mut branches = vec![Branch::default(); root + 1];
     // Parents stand first. A file that says otherwise must not make us loop.
@@ -36,13 +39,12 @@ fn branches(tree: &[TreeNode]) -> Vec<Branch> {
         branches[parent_of(index)].children.push(index);
     }
     for index in (0..root).rev() {
-        let own_ns = tree[index].metrics.get(metric::TIME).map_or(0, |time| time.own);
+        let own = tree[index].metrics.get(whole.metric).map_or(0, |cost| cost.own);
         let branch = &mut branches[index];
-        (branch.paths, branch.own_ns) = (branch.paths + 1, branch.own_ns.saturating_add(own_ns));
-        let (paths, own_ns) = (branch.paths, branch.own_ns);
+        (branch.paths, branch.own) = (branch.paths + 1, branch.own.saturating_add(own));
+        let (paths, own) = (branch.paths, branch.own);
         let parent = &mut branches[parent_of(index)];
-        (parent.paths, parent.own_ns) =
-            (parent.paths + paths, parent.own_ns.saturating_add(own_ns));
+        (parent.paths, parent.own) = (parent.paths + paths, parent.own.saturating_add(own));
     }
     branches
 }
@@ -55,7 +57,7 @@ fn choose(branches: &mut [Branch]) {
         branches[index].is_shown = true;
         if branches[index].depth < DEEPEST {
             let children = branches[index].children.iter();
-            candidates.extend(children.map(|&child| (branches[child].own_ns, Reverse(child))));
+            candidates.extend(children.map(|&child| (branches[child].own, Reverse(child))));
         }
     }
 }
@@ -67,7 +69,7 @@ enum Step {
 
 pub fn table(data: &Data, names: &ShortNames) -> TextTable {
     let whole = Whole::of(data);
-    let mut branches = branches(&data.tree);
+    let mut branches = branches(data, &whole);
     choose(&mut branches);
     let is_deep = branches.iter().any(|branch| branch.is_shown && branch.depth > DEEPEST_ROOMY);
     let indent = |level: usize| if is_deep { level } else { 2 * level };
@@ -82,7 +84,7 @@ pub fn table(data: &Data, names: &ShortNames) -> TextTable {
                 }
                 let mut shown = branch.children.clone();
                 shown.retain(|&child| branches[child].is_shown);
-                shown.sort_by_key(|&child| (branches[child].own_ns, Reverse(child)));
+                shown.sort_by_key(|&child| (branches[child].own, Reverse(child)));
                 steps.push(Step::Leave(index));
                 steps.extend(shown.into_iter().map(Step::Enter));
             }
@@ -93,11 +95,11 @@ pub fn table(data: &Data, names: &ShortNames) -> TextTable {
             }
         }
     }
-    rows.push(whole.outside_row());
+    rows.extend(rows::rest_of_cpu(data, &whole));
     let mut groups = columns::counters(data, &rows);
     groups.insert(0, columns::allocations(Unit::Call, &rows));
-    let (labels, leading) = (columns::labels(&rows), columns::times(&rows));
-    TextTable { heading: "call path".into(), labels, leading, groups }
+    let (labels, leading) = (columns::labels(&rows), columns::leading(data, &whole, &rows));
+    TextTable { heading: "call path".into(), labels, leading, groups, terms: rows::terms(&rows) }
 }
 
 fn row<'a>(
@@ -109,25 +111,25 @@ fn row<'a>(
 ) -> Row<'a> {
     let figure = |(name, share): (&'a String, _)| (&**name, Figure::of_share(data, name, share));
     let figures: Figures = node.metrics.iter().map(figure).collect();
-    let time = node.metrics.get(metric::TIME);
-    let name = names.get(&node.name);
-    let name = if node.recursive { format!("{name} (recursive)") } else { name.to_owned() };
-    let marks = data.scope(&node.name).map(columns::marks).unwrap_or_default();
+    let cost = node.metrics.get(whole.metric).map(Share::as_metric);
+    let scope = data.scope(&node.name);
+    let name = scope.map_or_else(|| node.name.clone(), |scope| names.with_label(scope));
+    let name = if node.recursive { format!("{name} (recursive)") } else { name };
+    let marks = scope.map(rows::marks).unwrap_or_default();
     Row {
         label: Label { indent, name, marks },
         calls: Some(node.calls),
-        total: columns::total_time(&figures),
-        own: time.map_or(ABSENT.into(), |t| marked(t.low != t.high, whole.share(t.own as f64))),
+        own: whole.cells(cost.as_ref()),
         figures: Some(figures),
         scope: None,
+        is_parallel: scope.is_some_and(|scope| scope.parallel),
+        is_async: scope.is_some_and(|scope| scope.futures.is_some()),
     }
 }
 
 fn more<'a>(whole: &Whole, indent: usize, hidden: &[&Branch]) -> Option<Row<'a>> {
     let paths = hidden.iter().map(|branch| branch.paths).sum();
-    (paths > 0).then(|| Row {
-        label: Label::new(indent, format!("({} more)", format::integer(paths))),
-        own: whole.share(hidden.iter().map(|branch| branch.own_ns as f64).sum()),
-        ..Row::default()
-    })
+    let label = Label::new(indent, format!("({} more)", format::integer(paths)));
+    let cost = hidden.iter().map(|branch| branch.own as f64).sum();
+    (paths > 0).then(|| Row::remark(whole, label, Some(cost), false))
 }

@@ -77,7 +77,7 @@ fn behaviour_is_unchanged(edition: &str) {
 }
 
 /// Name, items and polls.
-const USAGE_ROWS: [(&str, u64, u64); 37] = [
+const USAGE_ROWS: [(&str, u64, u64); 49] = [
     ("empty", 0, 0),
     ("one_line", 0, 0),
     ("generic", 2, 0),
@@ -100,6 +100,16 @@ const USAGE_ROWS: [(&str, u64, u64); 37] = [
     ("async_explicit_return", 0, 1),
     ("returns_future", 2, 1),
     ("returns_boxed", 0, 1),
+    ("returns_early", 0, 1),
+    ("passes_on", 0, 1),
+    ("delegates", 0, 1),
+    ("returns_pinned", 0, 1),
+    ("async_borrows", 0, 2),
+    ("async_recurses", 0, 1),
+    ("<u8 as Native>::declared_async", 0, 1),
+    ("<u8 as Native>::declared_send", 0, 1),
+    ("<u8 as Native>::call", 0, 1),
+    ("Native::provided", 0, 1),
     ("Grid::run", 0, 0),
     ("own name", 0, 0),
     ("Grid::despite_condition", 0, 0),
@@ -115,6 +125,8 @@ const USAGE_ROWS: [(&str, u64, u64); 37] = [
     ("made by_macro", 1, 1),
     ("Proxy::from_item", 0, 0),
     ("Proxy::from_block", 0, 0),
+    ("with_closures", 0, 0),
+    ("with_closures [3]", 0, 0),
 ];
 
 fn no_lint_is_added(edition: &str) {

@@ -84,7 +84,11 @@ impl Package {
     }
 
     pub fn start(&self, program: &str) -> Child {
-        Child::program(root().join("target/debug").join(self.binary(program)))
+        Child::program(self.built(&self.binary(program)))
+    }
+
+    pub fn built(&self, file: &str) -> PathBuf {
+        root().join("target/debug").join(file)
     }
 
     /// The name and line of each warning about `program`, from cargo's JSON messages.

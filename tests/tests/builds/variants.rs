@@ -58,7 +58,7 @@ fn a_panic_that_aborts_reports_once_and_keeps_the_programs_hook() {
     let outcome = package.start("panics").limit(libc::RLIMIT_CORE, 0).profiled().run();
     assert_eq!(outcome.status.signal(), Some(libc::SIGABRT), "{outcome}");
     assert_eq!(outcome.stdout, "own hook\n");
-    assert_eq!(outcome.stderr.matches(" elapsed").count(), 1, "{outcome}");
+    assert_eq!(outcome.stderr.matches(" of CPU in ").count(), 1, "{outcome}");
     assert_eq!(outcome.profile().run.ended_by, "panic");
     assert_eq!((outcome.scope("finished").open, outcome.scope("failing").open), (0, 1));
 }

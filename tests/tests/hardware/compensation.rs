@@ -41,8 +41,21 @@ fn parent_of_bare_leaves(children: u64) {
     call_repeatedly(black_box(bare_leaf), children);
 }
 
+/// For up to one timer tick after the turn of each second, reading the clock takes about 9 more
+/// instructions. That is nothing to a real program, but can be a third of a run as short as this.
+fn wait_out_the_turn_of_a_second() {
+    let mut now = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: `now` is writable.
+    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut now) };
+    let until_clear_ms = (1_020 - now.tv_nsec as u64 / 1_000_000) % 1_000;
+    if until_clear_ms < 200 {
+        std::thread::sleep(std::time::Duration::from_millis(until_clear_ms));
+    }
+}
+
 pub fn parents_and_leaves() {
     let children = argument(0);
+    wait_out_the_turn_of_a_second();
     (0..LEAF_CALLS / children).for_each(|_| parent(children));
     (0..LEAF_CALLS / children).for_each(|_| parent_of_bare_leaves(children));
 }

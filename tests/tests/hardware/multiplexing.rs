@@ -15,7 +15,10 @@ use perfscope_tests::spin;
 /// The code for retired instructions, on Arm and on both Intel and AMD.
 const INSTRUCTIONS_CODE: u64 = if cfg!(target_arch = "aarch64") { 0x08 } else { 0xc0 };
 /// The kernel rotates groups every few milliseconds, and each scope must last many rotations.
-const PER_HALF: u64 = if cfg!(target_arch = "aarch64") { 150_000_000 } else { 1_500_000_000 };
+fn per_half() -> u64 {
+    if setup::vm().is_ok() { 150_000_000 } else { 1_500_000_000 }
+}
+
 const SHORT_CALL: u64 = 10_000;
 /// While a file of this name is in its folder, the child waits at half way.
 const HOLD: &str = "hold";
@@ -23,7 +26,7 @@ const HOLD: &str = "hold";
 #[perfscope]
 #[inline(never)]
 fn long() {
-    spin(PER_HALF / 2);
+    spin(per_half() / 2);
 }
 
 #[perfscope]
@@ -35,7 +38,7 @@ fn short() {
 pub fn long_and_short_calls() {
     let half = || {
         long();
-        (0..PER_HALF / SHORT_CALL).for_each(|_| short());
+        (0..per_half() / SHORT_CALL).for_each(|_| short());
     };
     half();
     println!("half way");
@@ -47,15 +50,8 @@ pub fn long_and_short_calls() {
 
 /// Twelve names for the two events whose truth we know.
 fn twelve_events() -> Vec<String> {
-    let code = INSTRUCTIONS_CODE;
-    let mut events = vec!["cycles".into(), "instructions".into(), format!("r{code:x}")];
-    let pmus = fs::read_dir("/sys/bus/event_source/devices").unwrap();
-    let mut pmus = pmus.map(|pmu| pmu.unwrap().file_name().into_string().unwrap());
-    let pmu =
-        pmus.find(|pmu| pmu == "cpu" || pmu == "cpu_core" || pmu.starts_with("armv")).unwrap();
-    events.push(format!("{pmu}/event={code:#x}/"));
-    events.extend((events.len()..12).map(|n| format!("{pmu}/event={code:#x},name=retired{n}/")));
-    events
+    let copies = (2..12).map(|n| format!("instructions/name=retired{n}/"));
+    ["cycles".into(), "instructions".into()].into_iter().chain(copies).collect()
 }
 
 fn child(setup: Setup, events: &[String]) -> Child {
@@ -74,19 +70,19 @@ fn check_event(outcome: &Outcome, event: &EventRecord) {
     let coverage = event.coverage().unwrap();
     assert!(coverage > 0.99 || event.status == Status::Scaled, "{event:?}\n{outcome}");
 
-    for (scope, per_call) in [("long", PER_HALF), ("short", SHORT_CALL)] {
+    for (scope, per_call) in [("long", per_half()), ("short", SHORT_CALL)] {
         let metric = outcome.metric(scope, name);
         let context = format!("{name} in `{scope}`, min {:?}\n{outcome}", metric.min);
-        // Only the emulator's cycles are known: two for each instruction.
+        // Only the Arm emulator's cycles are known: two for each instruction.
         let factor = match name {
-            "cycles" if setup::vm().is_ok() => 2,
+            "cycles" if setup::arm_vm().is_ok() => 2,
             "cycles" => {
                 assert!(metric.total > 0, "{context}");
                 continue;
             }
             _ => 1,
         };
-        assert_within(metric.total, factor * 2 * PER_HALF, 0.05, &context);
+        assert_within(metric.total, factor * 2 * per_half(), 0.05, &context);
         // A call that was partly off the PMU must not pass for a cheap one.
         assert!(metric.min.is_none_or(|min| min >= factor * per_call / 100 * 95), "{context}");
     }
@@ -128,9 +124,13 @@ fn rival(instruction_counters: usize, pinned: bool) -> Vec<Counter> {
             0 => Builder::new(Hardware::CPU_CYCLES),
             _ => Builder::new(Raw::new(INSTRUCTIONS_CODE)),
         };
-        builder.any_pid().one_cpu(cpu).pinned(pinned).enabled(true).build().unwrap()
+        builder.any_pid().one_cpu(cpu).pinned(pinned).enabled(true).build().ok()
     };
-    (0..cpus).flat_map(|cpu| (0..=instruction_counters).map(move |n| open(cpu, n))).collect()
+    // These codes go to a hybrid CPU's P-cores, and do not open on the others.
+    let each = (0..cpus).flat_map(|cpu| (0..=instruction_counters).map(move |n| open(cpu, n)));
+    let counters: Vec<Counter> = each.flatten().collect();
+    assert!(counters.len() > instruction_counters);
+    counters
 }
 
 fn four_events() -> Vec<String> {
@@ -145,20 +145,29 @@ fn beside_rival(setup: Setup, counters: usize, pinned: bool) -> (Vec<Status>, Ou
     (statuses(&outcome, &events), outcome)
 }
 
-pub fn a_rival_shares_the_counters(setup: Setup) {
-    let (statuses, outcome) = beside_rival(setup, 6, false);
-    assert!(setup::vm().is_err() || !statuses.contains(&Status::Counted), "{outcome}");
+pub fn beside_any_rival_each_event_is_right_or_absent(setup: Setup) {
+    // The tests below run such rivals in the Arm VM.
+    let rivals = if setup::vm().is_ok() { &[(3, true)][..] } else { &[(4, true), (6, true)] };
+    for &(counters, pinned) in rivals {
+        assert_eq!(beside_rival(setup, counters, pinned).1.scope("long").calls, 2);
+    }
+}
+
+/// It has more events than any PMU has counters, as `perf stat -a -ddd` can.
+pub fn a_rival_that_is_not_pinned_takes_no_counter(setup: Setup) {
+    let (statuses, outcome) = beside_rival(setup, 12, false);
+    assert!(statuses == [Status::Counted; 4], "{outcome}");
 }
 
 /// In the VM two counters are left, so a group of four would open and never run.
 pub fn a_rival_pins_some_counters(setup: Setup) {
     let (statuses, outcome) = beside_rival(setup, 4, true);
-    assert!(setup::vm().is_err() || statuses.contains(&Status::Scaled), "{outcome}");
+    assert!(statuses.contains(&Status::Scaled), "{outcome}");
 }
 
 pub fn a_rival_pins_every_counter(setup: Setup) {
     let (statuses, outcome) = beside_rival(setup, 6, true);
-    assert!(setup::vm().is_err() || statuses == [Status::Unavailable; 4], "{outcome}");
+    assert!(statuses == [Status::Unavailable; 4], "{outcome}");
     assert_eq!(outcome.scope("long").calls, 2);
 }
 
@@ -174,5 +183,5 @@ pub fn a_rival_arrives_half_way(setup: Setup) {
     fs::remove_file(hold).unwrap();
     let outcome = running.wait().succeeded();
     let statuses = statuses(&outcome, &events);
-    assert!(setup::vm().is_err() || !statuses.contains(&Status::Counted), "{outcome}");
+    assert!(!statuses.contains(&Status::Counted), "{outcome}");
 }

@@ -4,12 +4,17 @@ use std::process::Command;
 use std::{fmt, fs};
 
 use perf_event::events::Hardware;
-use perfscope_tests::{Child, Outcome, is_root};
+use perfscope_tests::{Child, Met, Need, Outcome, emulated_machine, is_root};
 
 use perfscope_tests::spin;
 
 const PARANOID: &str = "/proc/sys/kernel/perf_event_paranoid";
-const USER_ACCESS: &str = "/proc/sys/kernel/perf_user_access";
+/// What allows reads from user space: on Arm, on x86, and on Intel's hybrid CPUs.
+const USER_ACCESS: [&str; 3] = [
+    "/proc/sys/kernel/perf_user_access",
+    "/sys/bus/event_source/devices/cpu/rdpmc",
+    "/sys/bus/event_source/devices/cpu_core/rdpmc",
+];
 
 #[derive(Clone, Copy)]
 pub struct Setup {
@@ -20,23 +25,34 @@ pub struct Setup {
 
 impl Setup {
     pub fn all() -> Vec<Self> {
-        let paths: &[_] = if vm().is_ok() { &[Some("read"), Some("mrs")] } else { &[None] };
-        let users = |&read_path| [true, false].map(|as_root| Self { read_path, as_root });
-        paths.iter().flat_map(users).collect()
+        let users = |read_path| [true, false].map(|as_root| Self { read_path, as_root });
+        match emulated_machine().as_deref() {
+            None => users(None).into(),
+            Some("arm") => [users(Some("read")), users(Some("mrs"))].concat(),
+            // A hybrid CPU's groups are always read by system call.
+            Some("alder-lake") => vec![Self { read_path: Some("read"), as_root: false }],
+            Some(_) => vec![
+                Self { read_path: Some("read"), as_root: true },
+                Self { read_path: Some("rdpmc"), as_root: false },
+            ],
+        }
     }
 
-    pub fn is_possible(self) -> Result<(), String> {
+    pub fn is_possible(self) -> Met {
         // The VM is there to run these tests, so a broken PMU in it must fail them.
-        if vm().is_ok() {
-            return Ok(());
+        if let Some(machine) = emulated_machine() {
+            return Need::X86Vm.check(machine != "dead-vm", "a PMU that counts");
         }
-        count_instructions()
-            .map_err(|error| format!("no usable PMU ({error}); see tools/pmu-vm"))?;
+        count_instructions().map_err(|error| {
+            Need::Pmu.lacking(format!("no usable PMU ({error}); see tools/pmu-vm"))
+        })?;
         if self.as_root {
             return root();
         }
         match fs::read_to_string(PARANOID).unwrap().trim().parse().unwrap() {
-            3.. if is_root() => Err("kernel.perf_event_paranoid shuts out ordinary users".into()),
+            3.. if is_root() => {
+                Err(Need::Paranoid.lacking("kernel.perf_event_paranoid shuts out ordinary users"))
+            }
             i32::MIN.. => Ok(()),
         }
     }
@@ -44,7 +60,8 @@ impl Setup {
     /// Call it while no counter is open: taking user access away then kills a reader.
     pub fn child(self, scenario: &str) -> Child {
         if let Some(path) = self.read_path {
-            set_in_vm(USER_ACCESS, u8::from(path == "mrs"));
+            let switches = USER_ACCESS.into_iter().filter(|switch| fs::exists(switch).unwrap());
+            switches.for_each(|switch| set_in_vm(switch, u8::from(path != "read")));
             set_paranoid(2);
         }
         let child = Child::scenario(scenario);
@@ -92,19 +109,28 @@ pub fn set_paranoid(level: u8) {
     set_in_vm(PARANOID, level);
 }
 
-fn need(is_there: bool, what: &str) -> Result<(), String> {
-    if is_there { Ok(()) } else { Err(format!("needs {what}")) }
+pub fn vm() -> Met {
+    Need::ArmVm.check(emulated_machine().is_some(), "tools/pmu-vm or tools/x86-pmu-vm")
 }
 
-pub fn vm() -> Result<(), String> {
-    need(std::env::var_os("PMU_VM").is_some_and(|value| value == "1"), "tools/pmu-vm")
+pub fn arm_vm() -> Met {
+    Need::ArmVm.check(emulated_machine().is_some_and(|machine| machine == "arm"), "tools/pmu-vm")
 }
 
-pub fn root() -> Result<(), String> {
-    need(is_root(), "root")
+/// Sampled and scaled figures rest on time. QEMU can run two CPUs only in the host's time, in which
+/// a timer interrupt takes as long as a thousand short calls.
+pub fn steady_clock() -> Met {
+    Need::X86Vm.check(
+        emulated_machine().is_none_or(|machine| machine != "alder-lake"),
+        "an emulator with one CPU",
+    )
 }
 
-pub fn perf() -> Result<(), String> {
+pub fn root() -> Met {
+    Need::Root.check(is_root(), "root")
+}
+
+pub fn perf() -> Met {
     let runs = || Command::new("perf").arg("--version").output().is_ok_and(|o| o.status.success());
-    vm().or_else(|_| need(runs(), "perf"))
+    arm_vm().or_else(|_| Need::Tool.check(runs(), "perf"))
 }

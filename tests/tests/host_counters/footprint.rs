@@ -6,7 +6,6 @@ use std::hint::black_box;
 
 use perfscope::perfscope;
 use perfscope_tests::Child;
-use perfscope_tests::profile::Data;
 
 use crate::thousand_scopes::{self, peak_memory_kib};
 use crate::{arenas, seccomp};
@@ -77,28 +76,23 @@ pub fn a_steady_call_allocates_nothing() {
     }
 }
 
-fn calls_with_a_reading() -> u64 {
-    let snapshot = serde_json::to_value(perfscope::snapshot()).unwrap();
-    let profile: Data = serde_json::from_value(snapshot).unwrap();
-    profile.scopes[0].metrics["page-faults"].samples
-}
-
 pub fn count_system_calls() {
     let watched = || {
         call_leaf(WARM_UP_CALLS);
-        let before = calls_with_a_reading();
-        let calls = seccomp::system_calls_of(|| {
+        seccomp::system_calls_of(|| {
             black_box(std::os::unix::process::parent_id());
             call_leaf(STEADY_CALLS);
-        });
-        (calls, calls_with_a_reading() - before)
+        })
     };
-    let (mut calls, sampled) = std::thread::spawn(watched).join().unwrap();
+    let mut calls = std::thread::spawn(watched).join().unwrap();
     let mut take = |number| calls.remove(&number).unwrap_or(0);
-    println!("sampled={sampled}\ncontrol={}", take(libc::SYS_getppid));
+    println!("control={}", take(libc::SYS_getppid));
     let readings = [libc::SYS_read, libc::SYS_getrusage, libc::SYS_clock_gettime].map(&mut take);
     println!("checks={}", take(libc::SYS_ioctl));
     println!("readings={}", readings.iter().sum::<u64>());
+    // The ticker is woken by a futex, and one of its locks can be held when the thread wants it.
+    let waits = [libc::SYS_futex, libc::SYS_sched_yield, libc::SYS_clock_nanosleep].map(&mut take);
+    println!("waits={}", waits.iter().sum::<u64>());
     println!("others={}\n{calls:?}", calls.values().sum::<u64>());
 }
 
@@ -107,13 +101,13 @@ pub fn a_steady_call_makes_no_system_call_but_to_read_counters() {
     let outcome = child.env("PERFSCOPE_EVENTS", "page-faults").profiled().run().succeeded();
     assert_eq!(outcome.printed("control"), 1, "the watch sees nothing\n{outcome}");
     assert_eq!(outcome.printed("others"), 0, "{outcome}");
-
-    // A sampled call reads faults and CPU time at each end. A preempted one reads them at its exit.
-    let (sampled, preempted) = (outcome.printed("sampled"), STEADY_CALLS / 10_000);
-    assert!(sampled < STEADY_CALLS / 100, "{outcome}");
-    assert!(outcome.printed("readings") <= 4 * sampled + 2 * preempted, "{outcome}");
+    // Ticks and read calls go by time, so only a far slower machine than any could reach this.
+    assert!(
+        outcome.printed("readings") + outcome.printed("waits") < STEADY_CALLS / 100,
+        "{outcome}"
+    );
     // Each `read` first checks that the descriptor is still our counter.
-    assert!(outcome.printed("checks") <= outcome.printed("readings") / 2, "{outcome}");
+    assert!(outcome.printed("checks") <= outcome.printed("readings"), "{outcome}");
 }
 
 pub fn fifty_million_calls() {

@@ -120,9 +120,18 @@ fn ranges_hold<const N: usize>(pattern: &str, scopes: [&str; N]) -> [Vec<Estimat
     })
 }
 
-pub fn steady_calls_are_certain() {
+/// Where all calls are alike, a sample of any size gives the truth. The range's width follows from
+/// how fast and steady the machine is, so the library's tests bound it, on a scripted clock.
+#[track_caller]
+fn assert_close(estimates: &[Estimate]) {
+    assert_mostly(estimates, "it is within 2%", |Estimate { truth, faults }| {
+        faults.total.abs_diff(*truth) <= truth / 50
+    });
+}
+
+pub fn steady_calls() {
     let [hot] = ranges_hold("steady", ["hot"]);
-    assert_mostly(&hot, "it is not marked uncertain", |each| !each.faults.uncertain);
+    assert_close(&hot);
 }
 
 pub fn a_growing_vector() {
@@ -155,6 +164,6 @@ pub fn a_burst_just_before_a_long_call() {
 
 pub fn nested_hot_scopes() {
     for estimates in ranges_hold("nested", ["outer", "hot"]) {
-        assert_mostly(&estimates, "it is not marked uncertain", |each| !each.faults.uncertain);
+        assert_close(&estimates);
     }
 }

@@ -54,7 +54,8 @@ pub fn sleep_is_told_apart_from_cpu_time() {
     let outcome = Child::scenario("scheduling::nap_and_burn").profiled().run().succeeded();
     let slept = (NAP * NAPS).as_nanos() as u64;
     assert!(outcome.metric("napping", "time").total >= slept, "{outcome}");
-    assert!(outcome.scope("napping").off_cpu_share().unwrap() > 0.9, "{outcome}");
+    let [time, cpu] = ["time", "task-clock"].map(|name| outcome.metric("napping", name).total);
+    assert!(10 * cpu < time, "{outcome}");
     let burnt = BURN.as_nanos() as u64;
     assert_within(outcome.metric("burning", "task-clock").total, burnt, 0.10, &outcome);
 }

@@ -8,18 +8,19 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use libc::{BPF_ABS, BPF_JEQ, BPF_JMP, BPF_K, BPF_LD, BPF_RET, BPF_W, sock_filter};
+use perfscope_tests::{Met, Need};
 
-fn has_action(action: &str) -> Result<(), String> {
+fn has_action(action: &str) -> Met {
     let actions = std::fs::read_to_string("/proc/sys/kernel/seccomp/actions_avail");
     let found = actions.is_ok_and(|actions| actions.split_whitespace().any(|each| each == action));
-    if found { Ok(()) } else { Err(format!("this kernel's seccomp has no `{action}`")) }
+    Need::Kernel.check(found, &format!("the seccomp action `{action}`"))
 }
 
-pub fn filters() -> Result<(), String> {
+pub fn filters() -> Met {
     has_action("kill_process")
 }
 
-pub fn notifications() -> Result<(), String> {
+pub fn notifications() -> Met {
     has_action("user_notif")
 }
 

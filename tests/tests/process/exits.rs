@@ -66,7 +66,7 @@ fn exit_reports_open_scopes_and_keeps_its_status() {
     let open = outcome.scope("exits_in_scope");
     assert_eq!((open.calls, open.open, open.total("alloc-bytes")), (1, 1, Some(100)));
     assert!(open.total("time").unwrap() > 0 && outcome.scope("work").open == 0, "{outcome}");
-    assert!(outcome.stderr.contains("exits_in_scope *"), "{outcome}");
+    assert!(outcome.tells("exits_in_scope (open)"), "{outcome}");
 }
 
 #[perfscope]

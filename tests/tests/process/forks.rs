@@ -34,14 +34,14 @@ pub fn tests() -> Vec<Named> {
 }
 
 /// `None` in the child.
-fn fork() -> Option<i32> {
+pub fn fork() -> Option<i32> {
     // SAFETY: the children use only the allocator and stdio, which glibc makes safe, and us.
     let pid = unsafe { libc::fork() };
     assert!(pid >= 0);
     (pid > 0).then_some(pid)
 }
 
-fn wait(pid: i32) -> ExitStatus {
+pub fn wait(pid: i32) -> ExitStatus {
     let mut status = 0;
     // SAFETY: `status` is a live local.
     assert_eq!(unsafe { libc::waitpid(pid, &mut status, 0) }, pid);

@@ -48,7 +48,7 @@ pub fn wait_for_ever() -> ! {
 }
 
 pub fn summaries(outcome: &Outcome) -> usize {
-    let is_headline = |line: &&str| line.contains("perfscope: ") && line.contains(" elapsed");
+    let is_headline = |line: &&str| line.contains("perfscope: ") && line.contains(" of CPU in ");
     outcome.stderr.lines().filter(is_headline).count()
 }
 

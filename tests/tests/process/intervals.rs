@@ -36,7 +36,7 @@ fn lines_so_far() -> usize {
 }
 
 /// Goes by the file, not by the clock, so that a busy machine changes nothing.
-fn for_intervals(count: usize, step: impl Fn()) {
+pub fn for_intervals(count: usize, step: impl Fn()) {
     let end = lines_so_far() + count;
     while lines_so_far() < end {
         step();
@@ -50,7 +50,7 @@ fn series(outcome: &Outcome) -> Vec<Interval> {
     whole_lines.map(|line| serde_json::from_str(line).unwrap()).collect()
 }
 
-fn with_series(scenario: &str) -> Child {
+pub fn with_series(scenario: &str) -> Child {
     Child::scenario(scenario).profiled().env("PERFSCOPE_INTERVAL", "20ms")
 }
 

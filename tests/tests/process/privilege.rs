@@ -5,7 +5,7 @@ use std::os::unix::fs::{PermissionsExt, chown};
 use std::path::Path;
 use std::process::Command;
 
-use perfscope_tests::{Child, Named, ORDINARY_USER, Outcome, is_root, named};
+use perfscope_tests::{Child, Met, Named, Need, ORDINARY_USER, Outcome, is_root, named};
 
 use crate::host;
 
@@ -16,7 +16,7 @@ pub fn tests() -> Vec<Named> {
 /// Neither root nor the user who runs the program, so that the copy grants nothing of worth.
 const OWNER: u32 = ORDINARY_USER - 1;
 
-pub fn can_grant() -> Result<(), String> {
+pub fn can_grant() -> Met {
     // SAFETY: a zeroed `statvfs` is valid, the path is a C string, and both outlive the call.
     let is_nosuid = unsafe {
         let folder = std::env::temp_dir().into_os_string().into_encoded_bytes();
@@ -27,10 +27,11 @@ pub fn can_grant() -> Result<(), String> {
     let bounding = u64::from_str_radix(&host::status("/proc/self", "CapBnd"), 16).unwrap();
     let can_gain =
         host::status("/proc/self", "NoNewPrivs") == "0" && bounding >> CAP_PERFMON & 1 == 1;
-    if is_root() && can_gain && !is_nosuid && Command::new("setcap").output().is_ok() {
-        return Ok(());
-    }
-    Err("needs root with CAP_PERFMON, `setcap`, and a temporary folder that honours set-uid".into())
+    Need::Root.check(
+        is_root() && can_gain && !is_nosuid,
+        "root with CAP_PERFMON, and a temporary folder that honours set-uid",
+    )?;
+    Need::Tool.check(Command::new("setcap").output().is_ok(), "setcap")
 }
 
 /// Runs a copy of this binary as an ordinary user, once `grant` has changed it.

@@ -2,6 +2,7 @@
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::hint::black_box;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread;
 
@@ -11,13 +12,22 @@ use perfscope_tests::{Child, Named, named};
 use crate::host::work;
 
 pub fn scenarios() -> Vec<Named> {
-    named![allocates, destructors, deep_recursion, mutual_recursion]
+    named![
+        allocates,
+        exits_in_allocator,
+        destructors,
+        first_scope_in_a_late_destructor,
+        deep_recursion,
+        mutual_recursion
+    ]
 }
 
 pub fn tests() -> Vec<Named> {
     named![
         an_allocator_may_be_annotated,
+        an_exit_from_within_our_code_does_not_hang,
         thread_local_destructors_may_be_annotated,
+        a_first_scope_in_a_late_destructor_runs_no_panic_hook,
         recursion_100_000_deep_is_counted_once,
         mutual_recursion_is_counted_once,
     ]
@@ -27,6 +37,15 @@ pub fn tests() -> Vec<Named> {
 pub struct Annotated;
 
 static IS_ANNOTATED: AtomicBool = AtomicBool::new(false);
+static EXITS_AND_STAYS_LOCKED: AtomicBool = AtomicBool::new(false);
+static BEFORE_NEXT_ALLOCATION: Mutex<Option<fn()>> = Mutex::new(None);
+static HAS_HOOK: AtomicBool = AtomicBool::new(false);
+
+/// On whichever thread next uses the allocator.
+pub fn before_next_allocation(hook: fn()) {
+    *BEFORE_NEXT_ALLOCATION.lock().unwrap() = Some(hook);
+    HAS_HOOK.store(true, Relaxed);
+}
 
 #[perfscope]
 fn in_allocator<T>(call: impl FnOnce() -> T) -> T {
@@ -34,6 +53,18 @@ fn in_allocator<T>(call: impl FnOnce() -> T) -> T {
 }
 
 fn maybe_annotated<T>(call: impl FnOnce() -> T) -> T {
+    if EXITS_AND_STAYS_LOCKED.load(Relaxed) {
+        // As an allocator that gives up while it holds its lock: any later allocation would hang.
+        static HAS_EXITED: AtomicBool = AtomicBool::new(false);
+        while HAS_EXITED.swap(true, Relaxed) {
+            thread::sleep(std::time::Duration::from_secs(1));
+        }
+        // SAFETY: it has no preconditions.
+        unsafe { libc::exit(9) };
+    }
+    if HAS_HOOK.load(Relaxed) && HAS_HOOK.swap(false, Relaxed) {
+        BEFORE_NEXT_ALLOCATION.lock().unwrap().into_iter().for_each(|hook| hook());
+    }
     if IS_ANNOTATED.load(Relaxed) { in_allocator(call) } else { call() }
 }
 
@@ -53,6 +84,18 @@ unsafe impl GlobalAlloc for Annotated {
 #[perfscope(name = "boxes")]
 fn boxes() {
     (0..1000).for_each(|index| drop(black_box(Box::new(index))));
+}
+
+/// A scope's first entry allocates while it holds the thread's lock.
+fn exits_in_allocator() {
+    work();
+    EXITS_AND_STAYS_LOCKED.store(true, Relaxed);
+    boxes();
+}
+
+fn an_exit_from_within_our_code_does_not_hang() {
+    let outcome = Child::scenario("exits_in_allocator").profiled().run();
+    assert_eq!(outcome.status.code(), Some(9), "{outcome}");
 }
 
 /// The very first scope, of the process and of each thread, is entered within the allocator.
@@ -107,6 +150,21 @@ fn thread_local_destructors_may_be_annotated() {
     let calls = outcome.scope("drop").calls;
     assert!(expected.contains(&calls), "{calls} calls\n{outcome}");
     assert_eq!(outcome.scope("work").calls, 11);
+}
+
+/// The crate thread_local panics if it is used after its own destructor has run.
+fn first_scope_in_a_late_destructor() {
+    std::panic::set_hook(Box::new(|_| std::process::exit(70)));
+    let ends_late = || {
+        FIRST.with(|_| ());
+        thread_local::ThreadLocal::<u8>::new().get_or_default();
+    };
+    (0..2).for_each(|_| thread::spawn(ends_late).join().unwrap());
+}
+
+fn a_first_scope_in_a_late_destructor_runs_no_panic_hook() {
+    let outcome = Child::scenario("first_scope_in_a_late_destructor").profiled().run().succeeded();
+    assert_eq!(outcome.scope("drop").calls, 2);
 }
 
 const DEPTH: u64 = 100_000;

@@ -11,13 +11,23 @@ use std::{fs, io, thread};
 
 use libc::{SIGINT, SIGTERM};
 use perfscope::perfscope;
-use perfscope_tests::{Child, Named, Outcome, Running, argument, named};
+use perfscope_tests::{Child, Met, Named, Need, Outcome, Running, argument, named};
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::host::{self, assert_one_report, work};
 
 pub fn scenarios() -> Vec<Named> {
-    named![serves, spins, shuts_down, exits_in_handler, ignores, waits_for_signal, lists_threads]
+    named![
+        serves,
+        spins,
+        shuts_down,
+        exits_in_handler,
+        ignores,
+        waits_for_signal,
+        lists_threads,
+        has_a_slow_report,
+        insists_on_the_default_handler
+    ]
 }
 
 pub fn tests() -> Vec<Named> {
@@ -33,6 +43,9 @@ pub fn tests() -> Vec<Named> {
         signals_can_be_left_alone,
         our_threads_block_every_signal,
         the_process_dies_even_if_reporting_hangs,
+        a_report_that_takes_long_is_waited_for,
+        a_report_that_stalls_is_given_up_with_a_line,
+        a_program_that_insists_on_the_default_handler_has_two_ways_round,
     ]
 }
 
@@ -271,13 +284,66 @@ fn the_process_dies_even_if_reporting_hangs() {
     assert_eq!(outcome.status.signal(), Some(SIGTERM), "{outcome}");
 }
 
+/// The report's first allocation keeps it busy, as a large profile would, or blocks it.
+fn has_a_slow_report() {
+    fn stays_busy() {
+        let start = std::time::Instant::now();
+        while start.elapsed() < Duration::from_secs(3) {}
+    }
+    let hook: fn() =
+        if argument(0) { stays_busy } else { || thread::sleep(Duration::from_secs(3600)) };
+    work();
+    crate::reentry::before_next_allocation(hook);
+    // SAFETY: neither call touches memory.
+    unsafe {
+        libc::raise(SIGTERM);
+        libc::pause();
+    }
+}
+
+fn a_report_that_takes_long_is_waited_for() {
+    let outcome = Child::scenario("has_a_slow_report").arg(true).profiled().run();
+    assert_eq!(outcome.status.signal(), Some(SIGTERM), "{outcome}");
+    assert_one_report(&outcome, "SIGTERM");
+}
+
+fn a_report_that_stalls_is_given_up_with_a_line() {
+    let outcome = Child::scenario("has_a_slow_report").arg(false).profiled().run();
+    assert_eq!(outcome.status.signal(), Some(SIGTERM), "{outcome}");
+    assert!(outcome.tells("the profile may not be saved"), "{outcome}");
+}
+
+/// As `ctrlc::try_set_handler` does.
+fn insists_on_the_default_handler() {
+    extern "C" fn handler(_: i32) {}
+    if argument(0) {
+        work();
+    }
+    // SAFETY: the handler does nothing.
+    let replaced =
+        unsafe { libc::signal(SIGINT, handler as extern "C" fn(i32) as libc::sighandler_t) };
+    assert_eq!(replaced, libc::SIG_DFL);
+    work();
+}
+
+fn a_program_that_insists_on_the_default_handler_has_two_ways_round() {
+    for (is_after_first_scope, signals) in [(false, "1"), (true, "0")] {
+        let child = Child::scenario("insists_on_the_default_handler").arg(is_after_first_scope);
+        let outcome =
+            with_default_signals(child).profiled().env("PERFSCOPE_SIGNALS", signals).run();
+        assert_one_report(&outcome.succeeded(), "exit");
+    }
+}
+
 const AS_PID_1: [&str; 5] = ["unshare", "--user", "--map-root-user", "--pid", "--fork"];
 
-pub fn pid_namespaces() -> Result<(), String> {
-    match Command::new(AS_PID_1[0]).args(&AS_PID_1[1..]).arg("true").output() {
-        Ok(output) if output.status.success() => Ok(()),
-        _ => Err("needs `unshare` and the right to make namespaces".into()),
-    }
+pub fn pid_namespaces() -> Met {
+    let output = Command::new(AS_PID_1[0])
+        .args(&AS_PID_1[1..])
+        .arg("true")
+        .output()
+        .map_err(|_| Need::Tool.lacking("needs unshare"))?;
+    Need::Root.check(output.status.success(), "the right to make namespaces")
 }
 
 /// The kernel does not let PID 1 die of its own signal, so it exits as a shell would report it.

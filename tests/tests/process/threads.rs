@@ -55,7 +55,7 @@ fn two_thousand_live_threads_leave_the_program_its_descriptors() {
     let run = &outcome.profile().run;
     assert_eq!((outcome.scope("work").calls, run.threads), (CROWD * 10, CROWD));
     if (1..CROWD).contains(&run.threads_with_counters) {
-        assert!(outcome.stderr.contains(" of 2,000 threads"), "{outcome}");
+        assert!(outcome.tells("of 2,000 threads"), "{outcome}");
     }
 }
 

@@ -74,9 +74,8 @@ fn exact_with(variable: &str, value: &str) -> Outcome {
 
 fn allocations_are_exact_by_default() {
     let outcome = exact_with("PERFSCOPE_SAMPLE", "auto");
-    let main_table = outcome.stderr.split("\n\n").nth(1).unwrap();
-    let row = main_table.lines().find(|line| line.starts_with("leaf")).unwrap();
-    assert!(row.contains(" 1.01 ") && row.contains(" 34.00"), "{outcome}");
+    let row = outcome.stderr.lines().find(|line| line.starts_with("leaf")).unwrap();
+    assert!(row.contains(" 1.01 ") && row.contains(" 34 B"), "{outcome}");
 }
 
 fn allocations_are_exact_when_every_call_is_read() {

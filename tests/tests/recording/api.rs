@@ -1,6 +1,6 @@
 //! `set_enabled`, `snapshot`, `reset`, `measure`, `items` and `by`.
 
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Barrier, mpsc};
 use std::thread;
@@ -17,6 +17,7 @@ pub fn scenarios() -> Vec<Named> {
         switched_within_scopes,
         warm_up,
         snapshots_under_load,
+        resets_under_load,
         measured,
         counted_items,
         by_closure,
@@ -29,6 +30,7 @@ pub fn tests() -> Vec<Named> {
         set_enabled_records_for_snapshots_and_prints_nothing,
         switching_within_a_scope_corrupts_nothing,
         reset_forgets_every_threads_calls,
+        a_reset_beside_running_threads_keeps_just_the_later_calls,
         snapshots_never_lose_calls_while_threads_run,
         measure_works_while_off_and_prints_nothing,
         items_are_evaluated_once_and_only_while_recording,
@@ -114,8 +116,44 @@ fn reset_forgets_every_threads_calls() {
     assert_eq!(outcome.metric("work", "time").samples, 2);
     assert_eq!(outcome.profile().scope("only warm-up"), None);
     // A scope that was open across the reset keeps nothing from before it.
-    let around = outcome.profile().scope("around").and_then(|scope| scope.total("time"));
-    assert!(around.unwrap_or(0) <= outcome.profile().run.elapsed_ns, "{outcome}");
+    assert_eq!(outcome.scope("around").calls, 1, "{outcome}");
+    let around = outcome.metric("around", "time").total;
+    assert!((1..=outcome.profile().run.elapsed_ns).contains(&around), "{outcome}");
+}
+
+/// Prints how many resets were followed by a count outside what the threads can have done since.
+fn resets_under_load() {
+    let (stop, begun, ended) = (AtomicBool::new(false), AtomicU64::new(0), AtomicU64::new(0));
+    let mut wrong = 0;
+    thread::scope(|threads| {
+        for _ in 0..2 {
+            threads.spawn(|| {
+                while !stop.load(Relaxed) {
+                    begun.fetch_add(1, SeqCst);
+                    work();
+                    ended.fetch_add(1, SeqCst);
+                }
+            });
+        }
+        for _ in 0..200 {
+            let ended_before = ended.load(SeqCst);
+            perfscope::reset();
+            let begun_before = begun.load(SeqCst);
+            while ended.load(SeqCst) < begun_before + 1_000 {
+                thread::yield_now();
+            }
+            let least = ended.load(SeqCst) - begun_before;
+            let found = calls("work");
+            wrong += u64::from(!(least..=begun.load(SeqCst) - ended_before).contains(&found));
+        }
+        stop.store(true, Relaxed);
+    });
+    println!("wrong={wrong}");
+}
+
+fn a_reset_beside_running_threads_keeps_just_the_later_calls() {
+    let outcome = Child::scenario("resets_under_load").profiled().run().succeeded();
+    assert_eq!(outcome.printed("wrong"), 0, "{outcome}");
 }
 
 fn snapshots_under_load() {

@@ -18,6 +18,7 @@ pub fn scenarios() -> Vec<Named> {
         polled_on_many_threads,
         tokio_tasks,
         sleeping_task,
+        last_poll_unrecorded,
         endings,
         recursive_future,
         guard_across_await,
@@ -29,18 +30,19 @@ pub fn tests() -> Vec<Named> {
         a_future_gets_its_own_cost_on_whichever_thread,
         tasks_on_tokio_workers_do_not_share_costs,
         waiting_is_latency_and_not_time,
+        latency_runs_on_while_recording_is_off,
         only_a_future_dropped_midway_is_cancelled,
         a_recursive_future_is_counted_once,
         a_guard_held_across_an_await_corrupts_nothing,
     ]
 }
 
-async fn pending_once() {
+pub async fn pending_once() {
     let mut polls = [Poll::Pending, Poll::Ready(())].into_iter();
     poll_fn(|_| polls.next().unwrap()).await;
 }
 
-fn poll(future: Pin<&mut (impl Future + ?Sized)>) -> bool {
+pub fn poll(future: Pin<&mut (impl Future + ?Sized)>) -> bool {
     future.poll(&mut Context::from_waker(Waker::noop())).is_ready()
 }
 
@@ -158,6 +160,22 @@ fn waiting_is_latency_and_not_time() {
     assert!(time.total < latency.total, "{outcome}");
     assert!(outcome.metric("sleeping_task", "time").total >= latency.total, "{outcome}");
     assert!(outcome.stderr.contains("latency"), "{outcome}");
+}
+
+fn last_poll_unrecorded() {
+    let mut future = Box::pin(step());
+    assert!(!poll(future.as_mut()));
+    thread::sleep(NAP);
+    perfscope::set_enabled(false);
+    assert!(poll(future.as_mut()));
+}
+
+fn latency_runs_on_while_recording_is_off() {
+    let outcome = Child::scenario("last_poll_unrecorded").profiled().run().succeeded();
+    assert!(
+        outcome.metric("step", "latency").total >= NAP.as_nanos() as u64 * 99 / 100,
+        "{outcome}"
+    );
 }
 
 #[perfscope]

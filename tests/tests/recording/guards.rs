@@ -3,12 +3,12 @@
 use std::panic::{catch_unwind, resume_unwind};
 
 use perfscope::{perfscope, scope};
-use perfscope_tests::{Child, Named, Outcome, named};
+use perfscope_tests::{Child, Named, Outcome, argument, named};
 
 use crate::allocations::allocate;
 
 pub fn scenarios() -> Vec<Named> {
-    named![out_of_order, forgotten, forgotten_at_the_top, unwinding]
+    named![out_of_order, forgotten, forgotten_at_the_top, unwinding, phases, pair_of_guards]
 }
 
 pub fn tests() -> Vec<Named> {
@@ -17,6 +17,8 @@ pub fn tests() -> Vec<Named> {
         a_forgotten_guard_ends_with_its_parent,
         guards_forgotten_without_end_are_folded,
         unwinding_ends_each_scope,
+        a_guard_that_has_been_running_is_no_next_phase,
+        assigning_a_guard_ends_one_phase_and_begins_the_next,
     ]
 }
 
@@ -107,4 +109,57 @@ fn unwinding_ends_each_scope() {
     let expected = ["catches", "catches/after", "catches/fails", "catches/fails/within"];
     assert_paths(&outcome, expected.map(|path| (path, 1)));
     assert!(outcome.profile().scopes.iter().all(|scope| scope.open + scope.cut_short == 0));
+}
+
+const SOLVING: std::time::Duration = std::time::Duration::from_millis(30);
+
+#[perfscope(name = "rounds")]
+fn phases() {
+    for round in 0..argument(0) {
+        let mut _phase = scope!("parse");
+        allocate(1);
+        _phase = scope!("solve", items = 5);
+        allocate(2);
+        drop(scope!("inside"));
+        if round == 0 {
+            std::thread::sleep(SOLVING);
+        }
+        for _ in 0..2 {
+            _phase = scope!("write");
+            _phase.add_items(1);
+            allocate(3);
+        }
+    }
+}
+
+fn assigning_a_guard_ends_one_phase_and_begins_the_next() {
+    for (rounds, sampling) in [(1, "auto"), (1000, "all"), (1000, "time"), (300_000, "auto")] {
+        let child = Child::scenario("phases").arg(rounds).env("PERFSCOPE_SAMPLE", sampling);
+        let outcome = child.profiled().run().succeeded();
+        let calls =
+            [("parse", rounds), ("solve", rounds), ("solve/inside", rounds), ("write", 2 * rounds)];
+        let below = calls.map(|(path, calls)| (format!("rounds/{path}"), calls));
+        assert_eq!(paths(&outcome)[1..], below, "{outcome}");
+        for (name, items, bytes) in [("parse", 0, 1), ("solve", 5, 2), ("write", 2, 6)] {
+            let scope = outcome.scope(name);
+            let found = (scope.items, scope.total("alloc-bytes"), scope.cut_short + scope.open);
+            assert_eq!(found, (items * rounds, Some(bytes * rounds), 0), "{name}");
+        }
+        assert!(
+            outcome.metric("solve", "time").total >= SOLVING.as_nanos() as u64 * 99 / 100,
+            "{outcome}"
+        );
+    }
+}
+
+/// A tuple drops its first field first.
+fn pair_of_guards() {
+    let _both = (scope!("outer"), scope!("inner"));
+    std::thread::sleep(SOLVING);
+}
+
+fn a_guard_that_has_been_running_is_no_next_phase() {
+    let outcome = Child::scenario("pair_of_guards").profiled().run().succeeded();
+    assert_paths(&outcome, [("outer", 1), ("outer/inner", 1)]);
+    assert_eq!(outcome.scope("inner").cut_short, 1);
 }

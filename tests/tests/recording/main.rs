@@ -1,10 +1,14 @@
-//! What is recorded: futures, guards, allocations, the API and the settings.
+//! What is recorded: futures, guards, allocations, labels, parents, spans, the API and the settings.
 
 mod allocations;
 mod api;
 mod futures;
 mod guards;
+mod labels;
+mod parents;
+mod returned;
 mod settings;
+mod spans;
 
 use std::alloc::System;
 use std::process::ExitCode;
@@ -20,6 +24,10 @@ fn main() -> ExitCode {
         api::scenarios(),
         futures::scenarios(),
         guards::scenarios(),
+        labels::scenarios(),
+        parents::scenarios(),
+        spans::scenarios(),
+        returned::scenarios(),
         settings::scenarios(),
     ];
     Suite::new(scenarios.concat())
@@ -27,6 +35,10 @@ fn main() -> ExitCode {
         .tests(api::tests())
         .tests(futures::tests())
         .tests(guards::tests())
+        .tests(labels::tests())
+        .tests(parents::tests())
+        .tests(spans::tests())
+        .tests(returned::tests())
         .tests(settings::tests())
         .run()
 }

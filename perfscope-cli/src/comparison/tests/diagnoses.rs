@@ -1,4 +1,8 @@
-use super::super::diagnosis::Cause;
+use perfscope::__private::events;
+use perfscope::__private::machine::Machine;
+use perfscope::__private::profile::Data;
+
+use super::super::cause::Cause;
 use super::{compare, profile, runs, scope};
 
 const USUAL: [(&str, f64); 7] = [
@@ -45,6 +49,16 @@ fn more_instructions_come_with_their_allocations() {
 }
 
 #[test]
+fn a_few_more_allocations_do_not_explain_a_large_slowdown() {
+    let diagnose = |allocs| {
+        let side =
+            |time, allocs| runs(6, &[("time", time), ("task-clock", time), ("allocs", allocs)]);
+        compare(side(300.0, 0.5), side(490.0, allocs), &[]).diagnosis.unwrap().cause
+    };
+    assert_eq!([0.501, 2.5].map(diagnose), [Cause::CpuTime, Cause::Allocations]);
+}
+
+#[test]
 fn lower_ipc_points_to_the_counter_that_moved() {
     let text = diagnose(&["time", "task-clock", "cycles", "branch-misses"], 2.0, Cause::Ipc);
     assert!(text.contains("the same instructions at lower IPC (IPC 1.99 to 1.00"), "{text}");
@@ -70,4 +84,68 @@ fn the_callee_is_named_and_not_the_caller_that_contains_it() {
         (0..6).map(run).collect()
     };
     assert_eq!(compare(side(300.0), side(600.0), &[]).diagnosis.unwrap().scope.unwrap(), "leaf");
+}
+
+#[test]
+fn waiting_for_a_cpu_is_told_apart_from_blocking() {
+    let costs =
+        |time, blocked| runs(6, &[("time", time), ("task-clock", 300.0), ("blocked", blocked)]);
+    let diagnose =
+        |blocked| compare(costs(300.0, 0.0), costs(900.0, blocked), &[]).diagnosis.unwrap();
+    let (crowded, asleep) = (diagnose(0.0), diagnose(600.0));
+    assert_eq!((crowded.cause, asleep.cause), (Cause::CpuContention, Cause::Waiting));
+    assert!(
+        crowded.hypothesis.starts_with("enforce was ready to run but had no CPU for longer"),
+        "{crowded:?}"
+    );
+    assert!(asleep.hypothesis.contains("blocked 0 ns to 603 ns"), "{asleep:?}");
+}
+
+/// On Zen 4, with the watchdog on and so with no cycles, and with them.
+#[test]
+fn top_down_names_the_part_that_has_the_added_slots() {
+    let sys = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/data/machines/zen4");
+    let machine = Machine::at(&sys, &sys.join("proc"), Some("AuthenticAMD-25-11-1".into()));
+    let ratios = events::resolve("@stalls", &machine).ratios;
+    for has_cycles in [false, true] {
+        let side = |time: f64, issued: f64, backend: f64| {
+            let mut costs = vec![("time", time), ("task-clock", time), ("instructions", 2000.0)];
+            costs.extend([("retired-slots", 2000.0), ("frontend-slots", 1000.0)]);
+            costs.extend([("issued-slots", issued), ("backend-slots", backend)]);
+            costs.extend(has_cycles.then_some(("cycles", 3.0 * time)));
+            runs(6, &costs).into_iter().map(|run| Data { ratios: ratios.clone(), ..run }).collect()
+        };
+        for (issued, backend, part) in [
+            (2000.0, 6000.0, "backend-bound (25% to 67%"),
+            (7000.0, 1000.0, "bad-speculation (0% to 56%"),
+        ] {
+            let comparison =
+                compare(side(400.0, 2000.0, 1000.0), side(900.0, issued, backend), &[]);
+            let diagnosis = comparison.diagnosis.unwrap();
+            assert!(
+                diagnosis.cause == Cause::Ipc && diagnosis.hypothesis.contains(part),
+                "{diagnosis:?}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_scope_whose_instructions_account_for_a_slower_run_is_named() {
+    let side = |instructions: f64, elapsed_ms: u64| {
+        let run = |number: u32| {
+            let noisy_time = 1e5 * (0.9 + 0.1 * f64::from(number % 3));
+            let costs = [("time", noisy_time), ("instructions", instructions)];
+            let mut run = profile(vec![scope("enforce", &costs)]);
+            run.run.elapsed_ns = elapsed_ms * 1_000_000 + u64::from(number) * 1000;
+            run
+        };
+        (0..6).map(run).collect()
+    };
+    let diagnose = |elapsed_ms| {
+        let found = compare(side(5000.0, 100), side(5100.0, elapsed_ms), &[]).diagnosis.unwrap();
+        (found.scope, found.cause)
+    };
+    assert_eq!(diagnose(102), (Some("enforce".into()), Cause::Instructions));
+    assert_eq!(diagnose(130), (None, Cause::CpuTime));
 }

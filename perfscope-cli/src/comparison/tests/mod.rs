@@ -1,11 +1,12 @@
 mod diagnoses;
+mod error_rates;
 mod rules;
-mod simulation;
 mod verdicts;
 
 use perfscope::__private::profile::{Data, Metric, Run as Conditions, ScopeRecord};
+use perfscope::__private::report::screen::Screen;
 
-use super::{Comparison, Rule, Side};
+use super::{Comparison, Look, Rule, Side};
 use crate::saved::{Run, Runs};
 
 const CALLS: u64 = 1000;
@@ -59,10 +60,10 @@ fn runs<'a>(count: u32, costs: &[(&'a str, f64)]) -> Vec<Data> {
 
 fn compare(before: Vec<Data>, after: Vec<Data>, rules: &[&str]) -> Comparison {
     let rules: Vec<Rule> = rules.iter().map(|rule| Rule::parse(rule).unwrap()).collect();
-    Comparison::new(&[side(before), side(after)], &rules)
+    Comparison::new(&[side(before), side(after)], &rules, Look::Only).unwrap()
 }
 
 /// The text report, as one line.
 fn words(comparison: &Comparison) -> String {
-    comparison.document().text().split_whitespace().collect::<Vec<_>>().join(" ")
+    comparison.document().text(Screen::PLAIN).split_whitespace().collect::<Vec<_>>().join(" ")
 }

@@ -23,7 +23,7 @@ fn no_change_says_what_could_have_been_seen() {
     let same = || runs(6, &[("time", 300.0)]);
     assert!(
         words(&compare(same(), same(), &[]))
-            .contains("could show is 0.9% in the whole run, or 0.9% in enforce")
+            .contains("the whole run measured 0% (301 µs to 301 µs), which is within the noise. The true change may be anything from -0.7% to +0.7%")
     );
 }
 
@@ -35,9 +35,34 @@ fn one_run_gives_counts_and_no_verdict_on_time() {
     assert_eq!(comparison.verdict, Verdict::Unknown);
     let text = words(&comparison);
     assert!(
-        text.contains("allocs/call 2.00 3.00 +50% higher") && text.contains("+200% not judged"),
+        text.contains("allocs/call 2.00 3.00 +50% exact higher")
+            && text.contains("+200% not judged"),
         "{text}"
     );
+}
+
+#[test]
+fn no_change_is_hidden_while_an_unchanged_scope_has_a_row() {
+    let side = |changed: usize, factor: f64| {
+        let with_scopes = |(number, run): (usize, Data)| {
+            let time = |at: usize| {
+                (9000.0 - at as f64 + number as f64) * if at >= 50 - changed { factor } else { 1.0 }
+            };
+            Data {
+                scopes: (0..50).map(|at| scope(&format!("f{at}"), &[("time", time(at))])).collect(),
+                ..run
+            }
+        };
+        runs(6, &[("time", 1.0)]).into_iter().enumerate().map(with_scopes).collect()
+    };
+    let text = |changed| words(&compare(side(changed, 1.0), side(changed, 0.5), &[]));
+    let (some, many) = (text(20), text(40));
+    assert!(
+        (30..50).all(|at| some.contains(&format!(" f{at} time/call")))
+            && some.contains("No clear change"),
+        "{some}"
+    );
+    assert!(many.contains("10 more scopes changed") && !many.contains("within noise"), "{many}");
 }
 
 #[test]
@@ -101,7 +126,7 @@ fn each_unlike_condition_is_a_warning() {
                 (run.run.involuntary_switches, run.run.user_ns, run.run.system_ns) =
                     (Some(900), Some(1_000_000_000), Some(0))
             },
-            "B: Scheduling noise: 900 forced",
+            "B: The machine was busy: 900 involuntary",
         ),
     ];
     let plain = || runs(3, &[("time", 300.0)]);

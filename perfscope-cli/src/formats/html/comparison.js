@@ -1,11 +1,6 @@
 // Before against after: the verdict, and each change with its interval.
 
-const VERDICTS = {
-  slower: ["B is slower", "bad"],
-  faster: ["B is faster", "good"],
-  "no-change": ["No detectable change in time", null],
-  unknown: ["No verdict on time", "doubt"],
-};
+const TONES = { slower: "bad", faster: "good" };
 
 const hasMoved = change => change.direction === "higher" || change.direction === "lower";
 // A higher ratio may be better, as IPC is, or worse.
@@ -21,49 +16,51 @@ function intervalPicture(change, reach) {
     svg("circle", { cx: x(change.change), cy: 9, r: 3.5, stroke: "currentColor", fill: change.interval ? "currentColor" : "none" }));
 }
 
+// Each change, with its scope's short name and its cells as the text report writes them.
+const changesOf = comparison => comparison.changes.map((change, at) => ({ ...change, short: comparison.rows[at][0], texts: comparison.rows[at][1] }));
+
 function changeColumns(comparison, side) {
-  const scopes = new Map(side.scopes.map(scope => [scope.name, scope]));
-  const name = ({ scope, part_of }) =>
-    (scope == null ? "(whole run)" : part_of ? `${scopes.get(part_of)?.short} [${scopes.get(scope).short}]` : scopes.get(scope).short);
-  const format = change => (change.per === "ratio" ? ratioFormat(side.ratios.find(ratio => ratio.name === change.metric)) : formatOf(change.metric));
-  const sizes = comparison.changes.filter(change => change.metric === "time").flatMap(change => change.interval ?? [change.change]);
+  const sizes = comparison.changes.filter(change => change.metric === side.main_metric).flatMap(change => change.interval ?? [change.change]);
   const reach = Math.min(Math.log(4), sizes.reduce((most, share) => Math.max(most, Math.abs(Math.log1p(share ?? 3))), 0.05));
-  const interval = ({ interval: ends, evidence }) =>
-    (evidence === "exact" ? "exact" : !ends ? ABSENT : ends[0] === ends[1] ? "counted" : `${signed(ends[0])} to ${ends[1] == null ? "any rise" : signed(ends[1])}`);
+  // JSON has no infinity, so a rise from 0 arrives as null.
+  const size = change => change.change ?? Infinity;
+  const column = (at, value, style = () => null) =>
+    ({ title: comparison.headers[at], isText: !value, cell: change => ({ text: change.texts[at], value: value ? value(change) : change.texts[at], style: style(change) }) });
   return [
-    { title: "scope", isText: true, cell: change => nameCell(name(change), change.scope) },
-    { title: "metric", isText: true, cell: change => ({ text: change.label, value: change.label, style: "left" }) },
-    { title: "A", cell: change => ({ text: format(change)(change.before), value: change.before }) },
-    { title: "B", cell: change => ({ text: format(change)(change.after), value: change.after }) },
-    { title: "change", cell: change => ({ text: signed(change.change), value: change.change ?? Infinity, style: toneOf(change) }) },
-    { title: "95% interval", cell: change => ({ text: interval(change), value: change.interval?.[0] }) },
-    { title: "lower · higher", isText: true, isCentred: true, cell: change => ({ text: intervalPicture(change, reach), value: change.change ?? Infinity }) },
-    { title: "finding", isText: true, cell: change => ({ text: change.finding, value: change.finding, style: `left ${toneOf(change)}` }) },
+    { title: "scope", isText: true, cell: change => nameCell(change.short, change.scope) },
+    column(0, null, () => "left"),
+    column(1, change => change.before),
+    column(2, change => change.after),
+    column(3, size, toneOf),
+    column(4, change => change.interval?.[0]),
+    { title: "less ← B → more", isText: true, isCentred: true, cell: change => ({ text: intervalPicture(change, reach), value: size(change) }) },
+    column(5, null, change => `left ${toneOf(change)}`),
   ];
 }
 
 function comparisonSections(comparison, sides, onSelect) {
-  const [title, tone] = VERDICTS[comparison.verdict], { diagnosis } = comparison;
-  const rows = comparison.changes.map((change, at) => ({ ...change, label: comparison.wording[at][0], finding: comparison.wording[at][1] }));
-  const holder = html("div"), columns = changeColumns(comparison, sides[1]);
+  const { diagnosis, detail } = comparison, main = sides[1].main_metric, rows = changesOf(comparison);
+  const table = sortableTable("Changes", changeColumns(comparison, sides[1]), rows, {
+    onSelect: change => change.scope && onSelect(change.scope),
+    empty: "Nothing changed clearly.",
+  });
   const views = [
-    [change => (!change.part_of && change.metric === "time") || hasMoved(change), "time, and all that changed"],
+    [change => (!change.part_of && change.metric === main) || hasMoved(change), `${main}, and all that changed`],
     [hasMoved, "only what changed"],
     [() => true, "everything"],
   ];
-  const show = isWanted => replace(holder,
-    sortableTable("Changes", columns, rows.filter(isWanted), { onSelect: change => change.scope && onSelect(change.scope) }).element);
-  show(views[0][0]);
-  const sentence = comparison.headline.replace(/^(B is \w+|No detectable change in time|No verdict on time)[:.] /, "");
+  table.filter(views[0][0]);
   return [
-    html("header", {}, html("h1", { class: tone }, title), html("p", {}, sentence)),
+    html("header", {}, html("h1", { class: TONES[comparison.verdict] }, comparison.title),
+      html("p", {}, detail[0].toUpperCase() + detail.slice(1)), comparison.setting.map(line => html("p", { class: "soft" }, line))),
+    comparison.warnings.length > 0 && html("div", { class: "note" }, html("h3", {}, "Warnings"), list(comparison.warnings)),
+    comparison.rule_lines.length > 0 && html("div", { class: "note" }, html("h3", {}, "Rules"), list(comparison.rule_lines)),
+    diagnosis && html("div", { class: "note lead" }, html("p", {}, html("b", {}, "Hypothesis: "), diagnosis.hypothesis),
+      html("p", { class: "soft" }, `Next, ${diagnosis.purpose}:`), html("code", {}, diagnosis.next)),
     html("section", { id: "changes" },
-      html("div", { class: "bar" }, html("h2", {}, "Before and after"), picker("Show", views, views[0][0], show)),
-      comparison.setting.map(line => html("p", { class: "soft" }, line)),
-      comparison.warnings.length > 0 && html("div", { class: "note" }, html("h3", {}, "Warnings"), list(comparison.warnings)),
-      diagnosis && html("div", { class: "note lead" }, html("p", {}, html("b", {}, "Hypothesis: "), diagnosis.hypothesis),
-        html("p", { class: "soft" }, `Next, ${diagnosis.purpose}:`), html("code", {}, diagnosis.next)),
-      list(comparison.rule_lines), holder,
-      html("p", { class: "soft" }, "The intervals hold together, over all the figures compared. “None over N%” means that no change was found, and that one of N% would have been, four times in five.")),
+      titled("h2", "What changed from A to B", picker("Show", views, views[0][0], table.filter),
+        "A and B are averages over each side's runs, with nested scopes included. The dot is the measured change, and the line its 95% confidence interval. ",
+        "Where the line crosses zero, noise alone could explain the change."),
+      table.element, comparison.functions_inside && writtenTable(comparison.functions_inside)),
   ];
 }

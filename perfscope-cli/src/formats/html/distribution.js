@@ -2,44 +2,44 @@
 
 const SIDE_COLOURS = ["var(--c0)", "var(--c1)"];
 
-function distributionPanel(side, sides, state) {
-  const bar = html("div", { class: "bar" }), chart = html("div"), figures = html("div");
+function distributionPanel(side, sides) {
+  const bar = html("div"), chart = html("div"), figures = html("div"), slowest = html("div"), inside = html("div", { id: "inside" });
   let records = [], name;
   const redraw = responsive(chart, width => replace(chart, histogram(records, name, width)));
 
   function draw(scope) {
-    const metric = scope.metrics[name], format = formatOf(name), spread = scope.spread?.[name];
-    const { bins = [], beyond } = scope.distributions[name] ?? {};
+    const { facts: known = [], bins = [], beyond } = scope.metrics[name] ?? {};
     const binned = bins.reduce((sum, bin) => sum + bin[2], 0);
-    const shown = value => (value == null ? null : format(value));
-    replace(figures, metric && facts([
-      ["mean", figure(side, scope, name, name === "latency" ? scope.calls - (scope.open ?? 0) : scope.calls).text],
-      ...["min", "p50", "p99", "max"].map(key => [key, shown(metric[key])]),
-      ["off the chart", beyond ? `${percent(beyond / (beyond + binned))} of calls` : null],
-      ["measured", metric.samples >= scope.calls ? "every call" : `${integer(metric.samples)} calls`],
-      [`over ${spread?.runs} runs`, spread && !metric.uncertain ? `${format(spread.min)} to ${format(spread.max)}` : null],
-      ["polls", scope.polls == null ? null : integer(scope.polls)],
-      ["cancelled", scope.polls == null ? null : integer(scope.cancelled)],
+    replace(figures, sides.length > 1 && html("h3", {}, `In ${"AB"[sides.indexOf(side)]}`), facts([
+      ...known,
+      ["too large for the chart", beyond ? `${percent(beyond / (beyond + binned))} of calls` : null],
+      ["polls", scope.futures && integer(scope.futures.polls)],
+      ["dropped unfinished", scope.futures && integer(scope.futures.cancelled)],
     ]));
     redraw();
   }
   function show(scopeName) {
     records = sides.map(each => each.scopes.find(scope => scope.name === scopeName));
     const scope = records[sides.indexOf(side)], names = side.metrics.filter(metric => scope.metrics[metric]);
-    name = names.includes(state.distribution) ? state.distribution : names[0];
-    replace(bar, html("h3", { class: "name" }, scope.name),
-      sides.length > 1 && html("span", { class: "legend" }, SIDE_COLOURS.map((colour, at) => swatch(colour, "AB"[at]))),
-      picker("Distribution of", metricChoices(names), name, picked => ((state.distribution = name = picked), draw(scope))));
+    name = [state.distribution, "latency"].find(wanted => names.includes(wanted)) ?? names[0];
+    const controls = [
+      sides.length > 1 && html("span", { class: "legend" }, SIDE_COLOURS.map((colour, at) => swatch(colour, ["A, before", "B, after"][at]))),
+      picker("Histogram of", metricChoices(names), name, picked => ((state.distribution = name = picked), draw(scope))),
+    ];
+    replace(bar, titled("h3", html("span", { class: "name" }, scope.name), controls,
+      "The distribution of single calls. The axis is logarithmic, and a bar's area is its share of the calls. Dashed lines mark the median (p50) and p99."));
+    replace(inside, insidePanel(side, scope.inside, titled("h3", "Its functions and source lines")));
+    replace(slowest, slowestTable(scope));
     draw(scope);
   }
-  return { show, element: html("div", { id: "distribution" }, bar, html("div", { class: "detail" }, chart, figures)) };
+  return { show, element: html("div", { id: "distribution" }, bar, html("div", { class: "detail" }, chart, figures), inside, slowest) };
 }
 
 // The axis is logarithmic, and a bar's area is its share of the calls.
 function histogram(records, name, width) {
-  const all = records.map(record => record?.distributions[name]?.bins ?? []), format = formatOf(name);
-  if (all.every(bins => bins.length === 0)) return html("p", { class: "soft" }, "No call was measured whole.");
-  const height = 150, top = 18, log = value => Math.log(value + 0.5);
+  const all = records.map(record => record?.metrics[name]?.bins ?? []), format = formatOf(name);
+  if (all.every(bins => bins.length === 0)) return html("p", { class: "soft" }, "Only a total was measured, so there is no histogram.");
+  const height = 150, top = 6 + 12 * records.length, log = value => Math.log(value + 0.5);
   const edges = all.flat().flatMap(([from, to]) => [log(from), log(to)]);
   const slack = Math.max(0.02, (1 - Math.max(...edges) + Math.min(...edges)) / 2);
   const [first, last] = [Math.min(...edges) - slack, Math.max(...edges) + slack];
@@ -69,11 +69,15 @@ function histogram(records, name, width) {
       svg("line", { class: "grid", x1: at, x2: at, y1: top, y2: height + 4 }),
       svg("text", { x: at, y: height + 17, "text-anchor": "middle" }, withoutZeros(format(value))),
     ]);
-  const metric = records.length === 1 ? records[0].metrics[name] : {};
-  const markers = [["p50", "end", -4], ["p99", "start", 4]].filter(([key]) => metric[key] != null).map(([key, anchor, gap]) => {
-    const at = (x(metric[key]) + x(metric[key] + 1)) / 2;
-    return [svg("line", { class: "marker", x1: at, x2: at, y1: 2, y2: height }), svg("text", { x: at + gap, y: 10, "text-anchor": anchor }, key)];
-  });
+  const markers = records.flatMap((record, which) => (record?.metrics[name]?.percentiles ?? []).map((value, at) => {
+    if (value == null) return null;
+    const place = (x(value) + x(value + 1)) / 2, colour = records.length > 1 ? `stroke:${SIDE_COLOURS[which]};fill:${SIDE_COLOURS[which]}` : "";
+    const y = 10 + 12 * which, text = (records.length > 1 ? `${"AB"[which]} ` : "") + ["p50", "p99"][at];
+    return [
+      svg("line", { class: "marker", x1: place, x2: place, y1: y - 8, y2: height, style: colour }),
+      svg("text", { x: place + [-4, 4][at], y, "text-anchor": ["end", "start"][at], style: `${colour};stroke:none` }, text),
+    ];
+  }));
   return svg("svg", { width, height: height + 22, role: "img", "aria-label": printable(`Histogram of ${metricName(name)} per call`) },
     ticks, rectangles, markers, svg("line", { class: "grid", x1: 0, x2: width, y1: height, y2: height }));
 }

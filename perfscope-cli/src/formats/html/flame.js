@@ -4,16 +4,17 @@ const FRAME_HEIGHT = 24;
 const NARROWEST_FRAME = 0.002;
 
 function flameTree(side, metric) {
-  const scopes = new Map(side.scopes.map(scope => [scope.name, scope])), column = side.metrics.indexOf(metric);
-  const root = { label: "all scopes", children: [], own: 0, total: 0 };
-  const nodes = side.frames.map(([name, , costs]) => {
-    const scope = scopes.get(name);
-    return { name, scope, label: scope?.short ?? name, children: [], own: costs[column] ?? 0, total: 0 };
+  const scopes = new Map(side.scopes.map(scope => [scope.name, scope])), column = side.flame.metrics.indexOf(metric);
+  const hasOutside = side.flame.frames.some(([name]) => name === "(outside scopes)");
+  const root = { label: hasOutside ? "(everything)" : "(all scopes)", children: [], own: 0, total: 0 };
+  const nodes = side.flame.frames.map(([name, , costs, shortFunction]) => {
+    const scope = shortFunction ? null : scopes.get(name);
+    return { name, scope, label: shortFunction ?? scope?.standalone ?? name, children: [], own: costs[column] ?? 0, total: 0 };
   });
   // Parents stand first, so going backwards finishes each node before its parent.
   for (let at = nodes.length - 1; at >= 0; at--) {
     const node = nodes[at];
-    node.parent = nodes[side.frames[at][1]] ?? root;
+    node.parent = nodes[side.flame.frames[at][1]] ?? root;
     node.total += node.own;
     node.parent.total += node.total;
     node.parent.children.push(node);
@@ -22,28 +23,28 @@ function flameTree(side, metric) {
   return root;
 }
 
-function flameSection(side, state, timeChanges) {
-  const graph = html("div", { class: "flame" }), status = html("p", { class: "status", "aria-live": "polite" });
-  const metrics = side.metrics.filter(name => name !== "latency");
-  const hint = "Click or press Enter to zoom, and Escape to go back. Arrow keys move. Stripes mark an uncertain figure.";
-  let root, zoomed, drawn;
+// `changes` are those of a comparison, each with its `texts`.
+function flameSection(side, changes) {
+  const graph = html("div", { class: "flame" }), status = html("p", { class: "status", "aria-live": "polite" }), key = html("div", { class: "legend" });
+  const metrics = side.flame.metrics.filter(name => name !== "latency");
+  let root, zoomed, drawn, shownMetric, changeOf;
 
   function describe(node) {
-    const metric = node.scope?.metrics[state.flame], format = formatOf(state.flame);
-    const about = metric && metric.low !== metric.high ? "~" : "";
-    const change = timeChanges?.get(node.name);
+    const metric = node.scope?.metrics[shownMetric], format = formatOf(shownMetric);
+    const about = metric?.is_estimate || (node.name && !node.scope) ? "~" : "", change = node.scope && changeOf.get(node.name);
+    const [label, , , amount, , finding] = change?.texts ?? [];
     replace(status, html("span", { class: "name" }, node.name ?? node.label),
-      `: ${about}${format(node.total)}, ${percent(node.total / root.total)} of all; self ${about}${format(node.own)}`,
-      change && `; B's time ${signed(change.change)}`,
-      metric?.uncertain && html("span", { class: "doubt" }, `; uncertain: the scope in all has ${figure(side, node.scope, state.flame).text}`));
+      `: ${about}${format(node.total)} here with all below it, ${percent(node.total / root.total)} of this graph`,
+      change && `. From A to B, its ${label} measured ${amount}: ${finding}`,
+      metric?.doubt && html("span", { class: "doubt" }, `. Uncertain: over all its callers, ${metric.doubt}`));
   }
   function hue(node) {
-    if (!node.name) return null;
-    if (timeChanges) return { higher: 6, lower: 145 }[timeChanges.get(node.name)?.direction];
-    return 12 + ([...node.name].reduce((hash, letter) => (hash * 31 + letter.codePointAt(0)) % 9973, 7) % 36);
+    if (!node.scope) return null;
+    return { higher: 6, lower: 145 }[changeOf.get(node.name)?.direction] ?? 212;
   }
   function add(node, depth, left, width) {
-    const colour = hue(node), isUncertain = node.scope?.metrics[state.flame]?.uncertain;
+    const metric = node.scope?.metrics[shownMetric];
+    const colour = hue(node), isUncertain = metric?.doubt;
     const button = html("button", {
       class: `name ${colour == null ? "neutral" : ""} ${isUncertain ? "uncertain" : ""}`,
       style: `top:${depth * FRAME_HEIGHT}px;left:${left * 100}%;width:${width * 100}%;--hue:${colour ?? 0}`,
@@ -75,6 +76,8 @@ function flameSection(side, state, timeChanges) {
   }
   function zoom(node) {
     zoomed = node;
+    state.zoom = [];
+    for (let above = node; above.parent; above = above.parent) state.zoom.unshift(above.name);
     draw();
     drawn.get(node).button.focus({ preventScroll: true });
   }
@@ -92,17 +95,28 @@ function flameSection(side, state, timeChanges) {
     drawn.get(moves[event.key])?.button.focus();
   }
   function show(metric) {
-    state.flame = metric;
-    zoomed = root = flameTree(side, metric);
+    shownMetric = metric;
+    changeOf = new Map(changes?.filter(change => change.metric === metric).map(change => [change.scope, change]));
+    root = flameTree(side, metric);
+    const childNamed = (node, name) => node?.children.find(child => child.name === name && child.total > 0);
+    zoomed = state.zoom.reduce(childNamed, root) ?? root;
     graph.style.height = null;
     if (root.total > 0) draw();
     else replace(graph, html("p", {}, `No scope has any ${metricName(metric ?? "time")}.`));
-    const lacking = side.scopes.filter(scope => !scope.metrics[metric]).length;
-    replace(status, html("span", { class: "soft" }, hint, timeChanges && " Red is slower in B, and green faster."),
-      lacking > 0 && html("span", { class: "doubt" }, ` Not counted, and so not drawn, for ${lacking} of the scopes.`));
+    const colour = value => `light-dark(hsl(${value} 62% 83%), hsl(${value} 38% 30%))`;
+    const lacking = side.scopes.filter(scope => metric !== "samples" && !scope.metrics[metric]).length;
+    replace(key,
+      swatch(colour(212), changes ? "scope with no clear change" : "scope"),
+      changeOf.size > 0 && [swatch(colour(6), `more ${metricName(metric)} in B`), swatch(colour(145), "less in B")],
+      side.sampling && swatch("var(--line)", "sampled function"),
+      side.scopes.some(scope => scope.metrics[metric]?.doubt) && swatch("repeating-linear-gradient(135deg, transparent 0 2px, #888 2px 4px)", "width is uncertain"),
+      lacking > 0 && html("span", { class: "doubt" }, `Not counted, and so not drawn, for ${lacking} of the scopes`));
+    replace(status, html("span", { class: "soft" }, "Point at a bar for its figures."));
   }
-  show(metrics.includes(state.flame) ? state.flame : metrics[0]);
+  show([state.flame, side.flame.first_metric].find(name => metrics.includes(name)) ?? metrics[0]);
   return html("section", { id: "flame" },
-    html("div", { class: "bar" }, html("h2", {}, "Flame graph"), picker("Width", metricChoices(metrics), state.flame, show)),
-    graph, status);
+    titled("h2", "Flame graph", picker("Width is", metricChoices(metrics), shownMetric, metric => show((state.flame = metric))),
+      "Each bar stands under its caller, and is as wide as its cost over the whole run, on all threads. Left to right is by size, not by time. ",
+      "Click or press Enter to zoom, and Escape to go back. Arrow keys move."),
+    key, graph, status);
 }

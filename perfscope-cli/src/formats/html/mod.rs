@@ -1,37 +1,51 @@
 //! One self-contained page. The data goes in as JSON, and the script shows it only ever as text.
+//!
+//! Table cells and sentences are written here, by the code that writes the text reports. The script
+//! formats only the numbers on its charts.
 
-use std::collections::BTreeMap;
+mod changes;
+mod distribution;
+mod overview;
+mod sampling;
+mod scopes;
+
 use std::io::{self, Write};
 
-use perfscope::__private::profile::{Data, Histogram, Metric, Ratio, ScopeRecord, Status};
-use perfscope::__private::report::names::{ShortNames, by_label};
-use perfscope::__private::report::{Summary, Table, Whole, caveats};
+use perfscope::__private::profile::{Data, Ratio};
+use perfscope::__private::report::whole::Whole;
 use serde::Serialize;
 
-use super::stacks::Stacks;
-use super::{metrics_of, summary};
+use self::changes::ComparisonView;
+use self::overview::Overview;
+use self::sampling::SamplingView;
+use self::scopes::ScopesView;
+use super::stacks::{self, Frame, SAMPLES, Stacks};
+use super::summary;
 use crate::comparison::Comparison;
 use crate::exit::{Error, Outcome};
-use crate::saved::{Runs, Spread};
+use crate::lines::{self, Breakdowns};
+use crate::metrics::metrics_of;
+use crate::saved::Runs;
 use crate::timeline::Timeline;
 
 const PAGE: &str = include_str!("page.html");
 const STYLE: &str = include_str!("style.css");
-const SCRIPTS: [&str; 7] = [
+const SCRIPTS: [&str; 11] = [
     include_str!("text.js"),
+    include_str!("numbers.js"),
     include_str!("table.js"),
+    include_str!("scopes.js"),
     include_str!("distribution.js"),
+    include_str!("inside.js"),
     include_str!("flame.js"),
     include_str!("series.js"),
+    include_str!("slowest.js"),
     include_str!("comparison.js"),
     include_str!("page.js"),
 ];
 
 const MOST_STEPS: usize = 240;
 const MOST_SERIES: usize = 40;
-const MOST_BINS: usize = 120;
-/// A histogram reaches to twice this quantile.
-const SHOWN_SHARE: f64 = 0.995;
 
 #[derive(Serialize)]
 struct Page<'a> {
@@ -40,55 +54,44 @@ struct Page<'a> {
 }
 
 #[derive(Serialize)]
-struct ComparisonView<'a> {
-    #[serde(flatten)]
-    comparison: &'a Comparison,
-    setting: Vec<String>,
-    rule_lines: Vec<String>,
-    /// The label and the finding of each change, as the text report words them.
-    wording: Vec<[String; 2]>,
-}
-
-#[derive(Serialize)]
 struct SideView<'a> {
-    /// Without its scopes, tree and threads.
+    /// Without its scopes, tree, threads and address samples.
     profile: Data,
     runs: usize,
-    /// What self time is a share of.
-    whole_ns: f64,
-    header: Vec<String>,
-    caveats: Vec<String>,
+    overview: Overview,
+    /// What a call's length is given in.
+    main_metric: &'static str,
     metrics: Vec<&'a str>,
-    scaled: Vec<&'a str>,
     ratios: &'a [Ratio],
-    scopes: Vec<ScopeView<'a>>,
-    frames: Vec<FrameView<'a>>,
+    #[serde(flatten)]
+    scopes: ScopesView<'a>,
+    flame: FlameView<'a>,
+    sampling: Option<SamplingView<'a>>,
     timeline: Option<Timeline>,
 }
 
-/// Its scope, its parent, and its own cost in each of the side's metrics.
-type FrameView<'a> = (&'a str, Option<usize>, Vec<Option<u64>>);
-
 #[derive(Serialize)]
-struct ScopeView<'a> {
-    /// Without its histograms.
-    #[serde(flatten)]
-    record: ScopeRecord,
-    short: String,
-    distributions: BTreeMap<&'a str, Distribution>,
-    spread: Option<BTreeMap<&'a str, Spread>>,
+struct FlameView<'a> {
+    metrics: Vec<&'a str>,
+    first_metric: &'a str,
+    frames: Vec<FrameView<'a>>,
 }
 
+/// Its name, its parent, its self cost in each metric, and for a sampled function its short name.
+type FrameView<'a> = (&'a str, Option<usize>, Vec<Option<u64>>, Option<String>);
+
 pub fn write(sides: &[&Runs], comparison: Option<&Comparison>, out: &mut dyn Write) -> Outcome {
-    let medians: Vec<Data> = sides.iter().map(|runs| runs.median()).collect();
-    let sides = sides.iter().zip(&medians).map(|(runs, median)| side_view(runs, median));
-    let comparison = comparison.map(|comparison| ComparisonView {
-        comparison,
-        setting: comparison.setting(),
-        rule_lines: comparison.rule_lines(),
-        wording: comparison.wording(),
-    });
-    let page = Page { sides: sides.collect::<Result<_, _>>()?, comparison };
+    let mut profiles: Vec<Data> = sides.iter().map(|runs| runs.median()).collect();
+    for (side, profile) in profiles.iter_mut().enumerate() {
+        comparison.iter().for_each(|comparison| comparison.align(side, profile));
+    }
+    let side = |at: usize| {
+        side_view(sides[at], &profiles[at], comparison.map(|comparison| (comparison, at)))
+    };
+    let page = Page {
+        sides: (0..sides.len()).map(side).collect::<Result<_, _>>()?,
+        comparison: comparison.map(ComparisonView::of),
+    };
     // `<` stands only within JSON's strings, where this escape means the same and ends no element.
     let data = serde_json::to_string(&page).map_err(io::Error::from)?.replace('<', "\\u003c");
     // The data goes in last, so that nothing in it is taken for a placeholder.
@@ -96,38 +99,13 @@ pub fn write(sides: &[&Runs], comparison: Option<&Comparison>, out: &mut dyn Wri
     Ok(out.write_all(page.replacen("/*DATA*/", &data, 1).as_bytes())?)
 }
 
-fn side_view<'a>(runs: &'a Runs, median: &'a Data) -> Result<SideView<'a>, Error> {
-    let names = ShortNames::new(median.whole_scopes().map(|scope| &*scope.name));
-    let label = |scope: &'a ScopeRecord| Some(by_label(&scope.name, scope.part_of.as_ref()?));
-    let labels = ShortNames::new(median.scopes.iter().filter_map(label));
-    let mut spreads = if runs.len() > 1 { runs.spreads() } else { BTreeMap::new() };
-    let scope_view = |scope: &'a ScopeRecord| {
-        let mut record = scope.clone();
-        record.metrics.values_mut().for_each(|metric| metric.histogram = Histogram::default());
-        ScopeView {
-            record,
-            short: label(scope)
-                .map_or(names.get(&scope.name), |label| labels.get(label))
-                .to_owned(),
-            distributions: scope
-                .metrics
-                .iter()
-                .map(|(name, metric)| (&**name, distribution(metric)))
-                .collect(),
-            spread: spreads.remove(&*scope.name),
-        }
-    };
-    let scopes = median.scopes.iter().map(scope_view).collect();
-    let metrics = metrics_of(median);
-    let frames = Stacks::of(median).frames.into_iter().map(|frame| {
-        (
-            frame.name,
-            frame.parent,
-            metrics.iter().map(|name| frame.own.get(name).copied()).collect(),
-        )
-    });
-    let mut header = Summary::new(median, Table::Flat).header;
-    header.extend(summary::repeats(runs));
+/// `compared` is the comparison, and which of its sides this is.
+fn side_view<'a>(
+    runs: &'a Runs,
+    profile: &'a Data,
+    compared: Option<(&Comparison, usize)>,
+) -> Result<SideView<'a>, Error> {
+    let breakdowns = Breakdowns::of(profile);
     let timeline =
         summary::run_with_series(runs).map(|run| Timeline::of(run, MOST_STEPS, MOST_SERIES));
     Ok(SideView {
@@ -135,55 +113,33 @@ fn side_view<'a>(runs: &'a Runs, median: &'a Data) -> Result<SideView<'a>, Error
             scopes: Vec::new(),
             tree: Vec::new(),
             threads: Vec::new(),
-            ..median.clone()
+            address_samples: None,
+            ..profile.clone()
         },
         runs: runs.len(),
-        whole_ns: Whole::of(median).ns,
-        header,
-        caveats: caveats(median),
-        scaled: median
-            .events
-            .iter()
-            .filter(|e| e.status == Status::Scaled)
-            .map(|e| &*e.name)
-            .collect(),
-        ratios: &median.ratios,
-        scopes,
-        frames: frames.collect(),
-        metrics,
+        overview: Overview::of(runs, profile, compared.is_some()),
+        main_metric: profile.main_metric(),
+        metrics: metrics_of(profile),
+        ratios: &profile.ratios,
+        scopes: ScopesView::of(runs, profile, &breakdowns, compared),
+        flame: flame_view(profile),
+        sampling: SamplingView::of(profile, &breakdowns),
         timeline: timeline.transpose()?.flatten(),
     })
 }
 
-#[derive(Serialize)]
-struct Distribution {
-    /// `[from, to, calls]`.
-    bins: Vec<[u64; 3]>,
-    /// The calls above the last bin.
-    beyond: u64,
-}
-
-/// Bins keep a value's leading bits, as buckets do, so that no bucket is split.
-fn distribution(metric: &Metric) -> Distribution {
-    let sum = |buckets: &[(u64, u64)]| {
-        buckets.iter().fold(0, |sum, &(_, calls)| calls.saturating_add(sum))
+fn flame_view<'a>(profile: &'a Data) -> FlameView<'a> {
+    let frames = Stacks::with_parts_side_by_side(profile).with_functions_as_frames().frames;
+    let metrics = stacks::metrics(profile);
+    let functions = frames.iter().filter(|frame| frame.is_function).map(|frame| frame.name);
+    let mut short_names = lines::shortened(functions).into_iter();
+    let frame_view = |frame: &Frame<'a>| {
+        let costs = metrics.iter().map(|name| frame.own.get(name).copied()).collect();
+        (frame.name, frame.parent, costs, frame.is_function.then(|| short_names.next()).flatten())
     };
-    let all = metric.histogram.buckets();
-    // A few descheduled calls would take most of the axis.
-    let [edge] = metric.histogram.quantiles([SHOWN_SHARE]);
-    let (shown, beyond) = all.split_at(all.partition_point(|&(value, _)| Some(value / 2) <= edge));
-    let with_bits = |bits: u32| {
-        let mut bins: Vec<[u64; 3]> = Vec::new();
-        for &(value, calls) in shown {
-            let width = 1 << (u64::BITS - value.leading_zeros()).saturating_sub(bits);
-            match (bins.last_mut(), value / width * width) {
-                (Some(last), from) if last[0] == from => last[2] = last[2].saturating_add(calls),
-                (_, from) => bins.push([from, from.saturating_add(width), calls]),
-            }
-        }
-        bins
+    let first_metric = match stacks::chosen_metric(None, profile) {
+        Ok(SAMPLES) => SAMPLES,
+        _ => Whole::of(profile).metric,
     };
-    // Times pass through another unit on their way here, which leaves gaps among the finest buckets.
-    let bins = (1..=6).rev().map(with_bits).find(|bins| bins.len() <= MOST_BINS);
-    Distribution { bins: bins.unwrap_or_default(), beyond: sum(beyond) }
+    FlameView { frames: frames.iter().map(frame_view).collect(), first_metric, metrics }
 }

@@ -1,35 +1,24 @@
 // Puts the page together.
 
 function overview(side, label) {
-  const { run, program, overhead } = side.profile;
-  const cpu = run.user_ns == null || run.system_ns == null ? null : run.user_ns + run.system_ns;
-  const switches = run.voluntary_switches == null ? null : run.voluntary_switches + run.involuntary_switches;
-  const tiles = [
-    ["elapsed", run.elapsed_ns ? duration(run.elapsed_ns) : null],
-    ["CPU", cpu == null ? null : duration(cpu)],
-    ["of it in the kernel", cpu ? percent(run.system_ns / cpu) : null],
-    ["threads", run.threads ? integer(run.threads) : null],
-    ["context switches", switches == null ? null : integer(switches)],
-    ["overhead, subtracted", cpu && overhead.total_ns ? `≥ ${percent(Math.min(1, overhead.total_ns / cpu)).replace("<0.1", "0")}` : null],
-  ].filter(([, value]) => value != null);
-  const ending = { exit: null, "": null, snapshot: "It was still running.", interval: "It was killed, or is still running." };
-  const lines = [...side.header.slice(2), run.ended_by in ending ? ending[run.ended_by] : `It was ended by ${run.ended_by}.`].filter(Boolean);
-  return html("header", {}, html("h1", {}, label, program.name || "profile"),
-    lines.map(line => html("p", { class: line.includes("debug build") ? "doubt" : "soft" }, line)),
+  const { lines, tiles, findings, not_counted } = side.overview;
+  return html("header", {}, html(label ? "h2" : "h1", { class: "program" }, label, side.profile.program.name || "profile"),
+    html("p", { class: "soft" }, lines.join(" ")),
     html("dl", { class: "tiles" }, tiles.map(([name, value]) => html("div", {}, html("dt", {}, name), html("dd", {}, value)))),
-    side.profile.notes.length > 0 && html("div", { class: "note" }, list(side.profile.notes)));
+    findings.length > 0 && html("div", { class: "note", id: "findings" }, html("h3", {}, "What stands out"), list(findings)),
+    not_counted && html("p", { class: "soft" }, not_counted));
 }
 
 function conditionsSection(side) {
   const { run, program, machine, events } = side.profile;
   const started = new Date(run.started_unix_ms);
   const column = (title, body) => html("div", {}, html("h3", {}, title), body);
-  return html("section", { id: "conditions" }, html("div", { class: "bar" }, html("h2", {}, "Conditions and caveats")),
-    side.caveats.length > 0 && html("div", { class: "note" }, list(side.caveats)),
+  return html("section", { id: "conditions" }, titled("h2", "Conditions and caveats", null, "How the figures were taken, and what it would take to repeat the run."),
+    list(side.overview.caveats),
     html("div", { class: "columns" },
       column("Machine", facts([
-        ["CPU", machine.cpu_model], ["CPUs", machine.cpus], ["threads per core", machine.threads_per_core],
-        ["affinity", machine.affinity], ["CPU quota", machine.cgroup_cpu_quota], ["governor", machine.governor],
+        ["simulated by", machine.simulator], ["CPU", machine.cpu_model], ["CPUs", machine.cpus], ["threads per core", machine.threads_per_core],
+        ["allowed CPUs", machine.affinity], ["CPU quota", machine.cgroup_cpu_quota], ["frequency governor", machine.governor],
         ["kernel", machine.kernel], ["hypervisor", machine.hypervisor], ["container", machine.container],
         ["load average", machine.load_average], ["perf_event_paranoid", machine.perf_event_paranoid],
       ])),
@@ -37,9 +26,9 @@ function conditionsSection(side) {
         ["started", run.started_unix_ms && !isNaN(started) ? `${started.toISOString().slice(0, 19).replace("T", " ")} UTC` : null],
         ["build", program.profile && `${program.profile}, opt-level ${program.opt_level}`], ["target", program.target],
         ["build id", program.build_id?.slice(0, 16)], ["processes", run.pids.length || null], ["migrations", run.migrations],
-        ["sampling", run.sampling], ["counters read by", run.read_path], ["clock", run.clock], ["perfscope", program.perfscope],
+        ["sampling of calls", run.sampling], ["counters read by", run.read_path], ["clock", run.clock], ["perfscope", program.perfscope],
       ])),
-      column("Events", facts(events.map(event => [event.name, event.status + (event.source && event.status !== "unavailable" ? ` (${event.source})` : "")])))));
+      column("Events", facts(events.map(event => [event.name, { unavailable: "not counted", scaled: "counted in part, and scaled up", counted: "counted" }[event.status] + (event.source && event.status !== "unavailable" ? ` (${event.source})` : "")])))));
 }
 
 function themeButton() {
@@ -54,31 +43,32 @@ function themeButton() {
 }
 
 function buildPage({ sides, comparison }) {
-  // What the reader chose, which outlasts a change of side.
-  const state = { unit: "call", scope: comparison?.diagnosis?.scope };
+  state.scope = comparison?.diagnosis?.scope;
   const body = html("div"), links = html("span", { style: "display:contents" });
-  const times = comparison?.changes.filter(change => change.metric === "time");
-  const timeChanges = times && new Map(times.map(change => [change.scope, change]));
   let scopes;
 
   function show(index) {
     const side = sides[index];
-    scopes = scopesSection(side, sides, state);
-    replace(body, overview(side, comparison && `${"AB"[index]}: `), scopes.element, flameSection(side, state, timeChanges),
-      side.timeline && seriesSection(side), conditionsSection(side));
+    scopes = scopesSection(side, sides);
+    const overTime = side.timeline ? seriesSection(side) : slowestSection(side);
+    const outside = outsideSection(side);
+    replace(body, overview(side, comparison && `${["A, before", "B, after"][index]}, in detail: `), scopes.element, flameSection(side, comparison && changesOf(comparison)),
+      outside, overTime, conditionsSection(side));
     const sections = [["changes", "Changes", comparison], ["scopes", "Scopes", true], ["flame", "Flame graph", true],
-      ["series", "Over time", side.timeline], ["conditions", "Conditions", true]];
+      ["outside", "Outside scopes", outside], ["series", "Over time", overTime], ["conditions", "Conditions", true]];
     replace(links, sections.map(([id, text, isThere]) => isThere && html("a", { href: `#${id}` }, text)));
     sideButtons.forEach((button, at) => button.setAttribute("aria-pressed", at === index));
     drawPictures();
   }
-  const sideButtons = (comparison ? ["A, before", "B, after"] : []).map((text, at) => html("button", { class: "control", onclick: () => show(at) }, text));
-  document.title = printable(`${comparison ? VERDICTS[comparison.verdict][0] : sides[0].profile.program.name} · perfscope`);
+  const sideButtons = (comparison ? ["Details of A", "Details of B"] : []).map((text, at) => html("button", { class: "control", onclick: () => show(at) }, text));
+  document.title = printable(`${comparison ? comparison.title : sides[0].profile.program.name} · perfscope`);
   document.body.append(
     html("nav", {}, html("b", {}, "perfscope"), links, html("span", { class: "push" }, sideButtons, themeButton())),
     html("main", {}, comparison && comparisonSections(comparison, sides, name => scopes.select(name)), body));
   show(sides.length - 1);
-  addEventListener("resize", drawPictures);
+  const placeStickyBars = () => document.documentElement.style.setProperty("--nav-height", `${document.querySelector("nav").offsetHeight}px`);
+  placeStickyBars();
+  addEventListener("resize", () => (placeStickyBars(), drawPictures()));
 }
 
 buildPage(JSON.parse(document.getElementById("data").textContent));

@@ -5,17 +5,18 @@ const COLOURS = [0, 1, 2, 3, 4, 5].map(at => `var(--c${at})`);
 
 // What all the charts share: the steps, and which of them the cursor is on.
 function timeAxis(edges) {
-  const axis = { steps: edges.length - 1, step: 0, listeners: new Map() };
+  const axis = { edges, steps: edges.length - 1, step: Math.min(state.series.step, edges.length - 2), listeners: new Map() };
   axis.seconds = at => (edges[at + 1] - edges[at]) / 1e9;
-  axis.x = (at, width) => AXIS_WIDTH + (edges[at] / edges.at(-1)) * (width - AXIS_WIDTH);
+  axis.xOfTime = (ns, width) => AXIS_WIDTH + (ns / edges.at(-1)) * (width - AXIS_WIDTH);
+  axis.x = (at, width) => axis.xOfTime(edges[at], width);
   axis.moveTo = step => {
-    axis.step = step;
+    axis.step = state.series.step = step;
     axis.listeners.forEach(listener => listener());
   };
   // Gives the chart its time labels and the cursor.
   axis.frame = (key, title, width, height, marks, onMove) => {
     const labels = roundSteps(edges.at(-1), Math.max(2, width / 150)).filter(ns => ns <= edges.at(-1)).map(ns =>
-      svg("text", { x: AXIS_WIDTH + (ns / edges.at(-1)) * (width - AXIS_WIDTH), y: height + 15, "text-anchor": "middle" }, ns ? withoutZeros(duration(ns)) : "0"));
+      svg("text", { x: axis.xOfTime(ns, width), y: height + 15, "text-anchor": "middle" }, ns ? withoutZeros(duration(ns)) : "0"));
     const cursor = svg("line", { class: "marker", y1: 0, y2: height });
     const onmousemove = event => {
       const x = event.clientX - event.currentTarget.getBoundingClientRect().left;
@@ -29,16 +30,16 @@ function timeAxis(edges) {
     };
     axis.listeners.set(key, update);
     update();
-    return svg("svg", { width, height: height + 20, role: "img", "aria-label": printable(title), onmousemove }, marks, labels, cursor);
+    return svg("svg", { width, height: height + 20, role: "img", "aria-label": printable(title), onmousemove }, marks, labels, axis.steps > 1 && cursor);
   };
   return axis;
 }
 
-// A chart with a title and controls. `draw(width, legend)` gives the picture.
-function chartBlock(title, controls, draw) {
+// A chart with a title, a sentence that explains it, and controls. `draw(width, legend)` gives the picture.
+function chartBlock(title, text, controls, draw) {
   const picture = html("div"), legend = html("div", { class: "legend" });
   const redraw = responsive(picture, width => replace(picture, draw(width, legend)));
-  return { redraw, element: html("div", { class: "chart" }, html("div", { class: "bar" }, html("h3", {}, title), controls), legend, picture) };
+  return { redraw, element: html("div", { class: "chart" }, titled("h3", title, controls, text), legend, picture) };
 }
 
 // Each line is { name, values, ranges }. An absent value leaves a gap.
@@ -71,6 +72,9 @@ function stepChart(axis, title, width, legend, lines, format, isStacked = false)
     replace(legend, lines.map((line, index) => swatch(colour(index), line.name, " ", html("b", {}, valueText(line, at))))));
 }
 
+const rowLabel = (name, y) => svg("text", { x: AXIS_WIDTH - 8, y, "text-anchor": "end" },
+  name.length > 21 ? `${name.slice(0, 10)}…${name.slice(-10)}` : name, svg("title", {}, name));
+
 // A row for each thread or CPU, darker where the value is higher.
 function heatmap(axis, title, width, legend, rows, format) {
   const rowHeight = Math.max(3, Math.min(18, Math.floor(400 / rows.length))), labelEvery = Math.ceil(13 / rowHeight);
@@ -82,12 +86,10 @@ function heatmap(axis, title, width, legend, rows, format) {
     paths[Math.round((value / (most || 1)) * SHADES)] += `M${axis.x(at, width)} ${top}H${axis.x(at + 1, width)}v${rowHeight - 1}H${axis.x(at, width)}Z`;
   }));
   const cells = paths.map((d, shade) => svg("path", { d, fill: "var(--accent)", opacity: 0.07 + (0.93 * shade) / SHADES }));
-  const labels = rows.map((row, index) => index % labelEvery === 0 && svg("text",
-    { x: AXIS_WIDTH - 8, y: index * rowHeight + Math.max(9, rowHeight / 2 + 4), "text-anchor": "end" },
-    row.name.length > 21 ? `${row.name.slice(0, 10)}…${row.name.slice(-10)}` : row.name, svg("title", {}, row.name)));
+  const labels = rows.map((row, index) => index % labelEvery === 0 && rowLabel(row.name, index * rowHeight + Math.max(9, rowHeight / 2 + 4)));
   return axis.frame(legend, title, width, rows.length * rowHeight, [cells, labels], at => {
     const highest = rows.filter(row => row.values[at] != null).sort((a, b) => b.values[at] - a.values[at]).slice(0, 4);
-    replace(legend, swatch("var(--accent)", `full shade ${format(most)}`),
+    replace(legend, swatch("var(--accent)", `darkest: ${format(most)}`),
       highest.map(row => html("span", {}, row.name, " ", html("b", {}, format(row.values[at])))));
   });
 }
@@ -98,23 +100,27 @@ const busyShare = rate => percent(rate / 1e9);
 function scopeCharts(axis, side) {
   const { scopes } = side.timeline, short = name => side.scopes.find(scope => scope.name === name)?.short ?? name;
   if (scopes.length === 0) return [];
-  let [[, cells]] = scopes, metric = "time";
+  const chosen = state.series, choices = [...metricChoices(side.metrics.filter(name => name !== "kept-bytes")), ...side.ratios.map(ratio => [ratio.name, ratio.name])];
+  let [scope, cells] = scopes.find(([name]) => name === chosen.scope) ?? scopes[0];
+  let metricId = choices.some(([name]) => name === chosen.metric) ? chosen.metric : "time";
   const selfRate = each => each.map((cell, at) => cell.self_ns / axis.seconds(at));
   const layers = scopes.slice(0, COLOURS.length).map(([name, each]) => ({ name: short(name), values: selfRate(each) }));
   const rest = scopes.slice(COLOURS.length).map(([, each]) => selfRate(each));
   if (rest.length > 0) {
-    layers.push({ name: `next ${rest.length}`, colour: "var(--c6)", values: rest[0].map((_, at) => rest.reduce((sum, each) => sum + each[at], 0)) });
+    layers.push({ name: `${rest.length} more scopes`, colour: "var(--c6)", values: rest[0].map((_, at) => rest.reduce((sum, each) => sum + each[at], 0)) });
   }
-  const stacked = chartBlock("Self time of each scope, as a share of one thread", null,
+  const stacked = chartBlock("Where the threads were", "Each scope's elapsed time without its nested scopes, waiting included. 100% is one thread all the time, and 200% is two.", null,
     (width, legend) => stepChart(axis, "Self time", width, legend, layers, busyShare, true));
 
-  const pickScope = picked => ((cells = picked), calls.redraw(), cost.redraw());
-  const calls = chartBlock("Calls per second", picker("of", scopes.map(([name, each]) => [each, short(name)]), cells, pickScope),
+  const pickScope = picked => ((chosen.scope = picked), (cells = new Map(scopes).get(picked)), calls.redraw(), cost.redraw());
+  const calls = chartBlock("Calls per second", "For the chosen scope. If calls drop while the cost per call stays level, less work arrived.",
+    picker("of", scopes.map(([name]) => [name, short(name)]), scope, pickScope),
     (width, legend) => stepChart(axis, "Calls per second", width, legend,
       [{ name: "calls/s", values: rates(axis, cells, "calls").map(rate => rate ?? 0) }], quantity));
 
-  const choices = [...metricChoices(side.metrics), ...side.ratios.map(ratio => [ratio, ratio.name])];
-  const cost = chartBlock("Its cost per call", picker("in", choices, metric, picked => ((metric = picked), cost.redraw())), (width, legend) => {
+  const pickMetric = picker("in", choices, metricId, picked => ((chosen.metric = metricId = picked), cost.redraw()));
+  const cost = chartBlock("Cost per call", "For the same scope. The pale band is the mean's 95% confidence interval.", pickMetric, (width, legend) => {
+    const metric = side.ratios.find(ratio => ratio.name === metricId) ?? metricId;
     if (metric.unit) {
       const values = cells.map(cell => evaluate(metric, name => cell.sums[name]));
       return stepChart(axis, metric.name, width, legend, [{ name: `${metric.name}, estimated`, values }], ratioFormat(metric));
@@ -132,9 +138,10 @@ const countedIn = rows => [...new Set(rows.flatMap(([, cells]) => cells.flatMap(
 function threadChart(axis, { threads }) {
   const names = countedIn(threads);
   if (names.length === 0) return [];
-  let metric = names.includes("task-clock") ? "task-clock" : names[0];
+  let metric = [state.series.threads, "task-clock"].find(name => names.includes(name)) ?? names[0];
   const choices = names.map(name => [name, name === "task-clock" ? "CPU use" : `${name}/s`]);
-  const block = chartBlock("Threads", picker("by", choices, metric, picked => ((metric = picked), block.redraw())), (width, legend) =>
+  const block = chartBlock("Threads", "A row for each thread that ran a scope. Darker is more.",
+    picker("by", choices, metric, picked => ((state.series.threads = metric = picked), block.redraw())), (width, legend) =>
     heatmap(axis, "Threads", width, legend, threads.map(([name, cells]) => ({ name, values: rates(axis, cells, metric) })),
       metric === "task-clock" ? busyShare : quantity));
   return [block];
@@ -151,20 +158,22 @@ function cpuCharts(axis, timeline) {
   });
   const ofEvent = name => {
     const unit = timeline.cpu_units[name];
+    if (name === "busy") return { name: "CPU use", values: cells => rates(axis, cells, name), format: busyShare };
     return {
-      name: `${name}/s${timeline.cpu_shared.includes(name) ? " (machine-wide PMU)" : ""}`,
+      name: `${name}/s${timeline.cpu_shared.includes(name) ? " (shared by many cores)" : unit === "ns" ? " (idle time too)" : ""}`,
       values: cells => rates(axis, cells, name),
       format: value => about([name]) + (unit === "ns" ? duration(value) : `${quantity(value)} ${unit ?? ""}`.trim()),
     };
   };
-  const figures = [...timeline.cpu_ratios.map(ofRatio), ...countedIn(timeline.cpus).map(ofEvent)]
+  const figures = [...timeline.cpu_ratios.map(ofRatio), ...countedIn(timeline.cpus).sort((a, b) => (b === "busy") - (a === "busy")).map(ofEvent)]
     .filter(each => each.values(machine).some(value => value != null));
-  let [shown] = figures;
+  let shown = figures.find(each => each.name === state.series.cpus) ?? figures[0];
   if (!shown) return [];
-  const pick = picked => ((shown = picked), whole.redraw(), each.redraw());
-  const whole = chartBlock("The whole machine, with every program on it", picker("by", figures.map(each => [each, each.name]), shown, pick),
+  const pick = picked => ((shown = picked), (state.series.cpus = picked.name), whole.redraw(), each.redraw());
+  const whole = chartBlock("The whole machine", "All CPUs together, with every program on them. In CPU use, 100% is one CPU.",
+    picker("by", figures.map(each => [each, each.name]), shown, pick),
     (width, legend) => stepChart(axis, "The whole machine", width, legend, [{ name: shown.name, values: shown.values(machine) }], shown.format));
-  const each = chartBlock("Each CPU", null, (width, legend) => {
+  const each = chartBlock("Each CPU", "The same figure, with a row for each CPU. Darker is more.", null, (width, legend) => {
     const rows = places.map(([name, cells]) => ({ name, values: shown.values(cells) }));
     return heatmap(axis, "Each CPU", width, legend, rows.filter(row => row.values.some(value => value != null)), shown.format);
   });
@@ -176,18 +185,21 @@ function seriesSection(side) {
   const slider = html("input", { type: "range", min: 0, max: axis.steps - 1, value: 0, oninput: () => axis.moveTo(+slider.value) });
   axis.listeners.set(slider, () => {
     slider.value = axis.step;
-    replace(when, `${axis.step ? duration(edges[axis.step]) : 0} to ${duration(edges[axis.step + 1])}`);
+    replace(when, `Figures are for ${axis.step ? duration(edges[axis.step]) : 0} to ${duration(edges[axis.step + 1])}`);
   });
-  axis.moveTo(0);
+  axis.moveTo(axis.step);
   const wholes = side.scopes.filter(scope => !scope.part_of).length;
   const notes = [
     side.runs > 1 && "This is the last run.",
     timeline.intervals_in_step > 1 && `A step holds ${timeline.intervals_in_step} intervals: p50 is of the busiest, and p99 the highest.`,
     timeline.scopes.length < wholes && `These are the ${timeline.scopes.length} costliest scopes; the CSV has all.`,
     ...Object.entries(timeline.cpu_coverage).map(([name, share]) => `~ ${name} is scaled, from as little as ${percent(share)} of an interval.`),
+    Object.keys(timeline.cpu_coverage).length > 0 &&
+      "Scaled counts are too low for a CPU that the program used only part of the time, as its own events come first.",
   ].filter(Boolean);
-  const charts = [...scopeCharts(axis, side), ...threadChart(axis, timeline), ...cpuCharts(axis, timeline)];
+  const charts = [...scopeCharts(axis, side), ...slowestChart(axis, side), ...threadChart(axis, timeline), ...cpuCharts(axis, timeline)];
   return html("section", { id: "series" },
-    html("div", { class: "bar" }, html("h2", {}, "Over time"), when, html("label", {}, "Cursor", slider)),
+    html("div", { class: "bar sticky" }, html("h2", {}, "Over time"), when, html("label", {}, "Cursor", slider)),
+    explanation("All charts share one axis: the time since the first scope. Point at one, or move the cursor, to read the figures there."),
     charts.map(chart => chart.element), notes.length > 0 && html("p", { class: "soft" }, notes.join(" ")));
 }

@@ -1,7 +1,4 @@
-// Building elements, and numbers as the terminal's summary writes them.
-
-const ABSENT = "–";
-const DURATIONS = ["time", "task-clock", "latency"];
+// Building elements.
 
 // Spells out control characters, and those that would reverse the text around them.
 const printable = text => String(text).replace(
@@ -37,7 +34,19 @@ function picker(label, choices, chosen, onPick) {
   return html("label", {}, label, html("select", { onchange }, options));
 }
 const metricChoices = names => names.map(name => [name, metricName(name)]);
-const metricName = name => (name === "task-clock" ? "CPU" : name);
+const METRIC_NAMES = {
+  time: "elapsed time", "task-clock": "CPU time", blocked: "time blocked", allocs: "allocations",
+  "alloc-bytes": "bytes allocated", "freed-bytes": "bytes freed", "kept-bytes": "bytes kept",
+};
+const metricName = name => (Object.hasOwn(METRIC_NAMES, name) ? METRIC_NAMES[name] : name);
+
+const explanation = (...text) => html("p", { class: "soft explanation" }, text);
+// A heading with its controls, and under it a sentence that tells what follows.
+const titled = (tag, title, controls, ...text) =>
+  [html("div", { class: "bar" }, html(tag, {}, title), controls), text.length > 0 && explanation(text)];
+
+// What the reader has chosen. It outlasts every redrawing, and a change of side.
+const state = { unit: "call", filter: "", sorts: {}, zoom: [], series: { step: 0 } };
 
 const pictures = new Map();
 
@@ -47,50 +56,3 @@ function responsive(element, draw) {
   return pictures.get(element);
 }
 const drawPictures = () => pictures.forEach((draw, element) => (element.isConnected ? draw() : pictures.delete(element)));
-
-const GROUPED = new Intl.NumberFormat("en-US", { maximumFractionDigits: 0 });
-const integer = value => GROUPED.format(value);
-const digits = value => (value === 0 ? "0" : value >= 99.95 ? value.toFixed(0) : value.toPrecision(value < 0.1 ? 2 : 3));
-
-function scaled(value, units) {
-  const steps = Math.min(units.length - 1, Math.max(0, Math.floor(Math.log10(value / 0.9995) / 3)));
-  return digits(value / 1000 ** steps) + units[steps];
-}
-const duration = ns => (ns >= 10 && ns < 999.5 ? `${ns.toFixed(0)} ns` : scaled(ns, [" ns", " µs", " ms", " s"]));
-const quantity = value =>
-  value >= 999999.5 ? scaled(value / 1e6, ["M", "G", "T", "P", "E"])
-  : value >= 99.95 || Number.isInteger(value) ? integer(value) : digits(value);
-const percent = share =>
-  share === 0 ? "0%" : share < 0.001 ? "<0.1%" : `${(share * 100).toFixed(share < 0.0995 ? 1 : 0)}%`;
-// JSON has no infinity, so a rise from 0 arrives as null.
-const signed = share => (share == null ? "new" : share === 0 ? "0%" : (share > 0 ? "+" : "−") + percent(Math.abs(share)));
-const formatOf = name => (DURATIONS.includes(name) ? duration : quantity);
-const ratioFormat = ratio => (ratio.unit === "percent" ? value => percent(value / 100) : digits);
-
-function evaluate(ratio, valueOf) {
-  const sum = terms => terms.reduce((total, term) => total + (valueOf(term.metric) ?? NaN) * term.factor, 0);
-  const scale = { plain: 1, percent: 100, "per-thousand": 1000 }[ratio.unit];
-  const value = (Math.max(0, sum(ratio.numerator)) / sum(ratio.denominator)) * scale;
-  return Number.isFinite(value) ? value : null;
-}
-
-// A scope's cost for each of `count` units: exact, with its margin, or as a range alone.
-function figure(side, scope, name, count = 1) {
-  const metric = scope.metrics[name], format = formatOf(name);
-  if (!metric || !count) return { text: ABSENT };
-  const value = metric.total / count;
-  if (metric.uncertain) {
-    return { value, text: `${format(metric.low / count)}–${format(metric.high / count)}`, style: "doubt" };
-  }
-  const error = Math.max(metric.total - metric.low, metric.high - metric.total) / metric.total;
-  const margin = error > 0 ? ` ±${Math.ceil(error * 100 - 1e-9)}%` : "";
-  return { value, text: (margin || side.scaled.includes(name) ? "~" : "") + format(value) + margin };
-}
-
-// About `count` round numbers from 0 that reach `most`.
-function roundSteps(most, count) {
-  const rough = (most || 1) / count, power = 10 ** Math.floor(Math.log10(rough));
-  const step = power * [1, 2, 5, 10].find(factor => power * factor >= rough);
-  return Array.from({ length: Math.ceil((most || 1) / step - 1e-9) + 1 }, (_, at) => at * step);
-}
-const withoutZeros = text => text.replace(/(\.\d*?)0+(?!\d)/, "$1").replace(/\.(?!\d)/, "");

@@ -1,41 +1,41 @@
 //! Counter descriptors: few, far from the program's own, and closed in a forked child.
 
 use std::io;
-use std::os::fd::{AsRawFd, FromRawFd, OwnedFd, RawFd};
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::ops::RangeInclusive;
+use std::os::fd::{AsRawFd, IntoRawFd, RawFd};
+use std::sync::atomic::{AtomicI32, AtomicU32, Ordering::Relaxed};
 
+use perf_event::Counter;
+
+use super::numbers::Room;
+use crate::helper;
 use crate::sync::{ChildHook, ForkGate, Lock, fork_gate, push_shared};
 
 const PERF_EVENT_IOC_ENABLE: libc::Ioctl = 0x2400;
 const PERF_EVENT_IOC_DISABLE: libc::Ioctl = 0x2401;
+const PERF_EVENT_IOC_PERIOD: libc::Ioctl = 0x4008_2404;
 const PERF_EVENT_IOC_ID: libc::Ioctl = 0x8008_2407_u32 as libc::Ioctl;
-/// We take at most one in this many of the descriptors that the process may have.
-const SHARE: usize = 4;
-/// Above this we do not follow the limit, as the kernel's table grows with the highest number.
-const HIGHEST_START: usize = 3072;
 
 /// Only used under the fork gate.
 static OPEN: Lock<Vec<(RawFd, u64)>> = Lock::new(Vec::new());
 static FORKS: AtomicU32 = AtomicU32::new(0);
+static LOWEST: AtomicI32 = AtomicI32::new(i32::MAX);
+static HIGHEST: AtomicI32 = AtomicI32::new(0);
+
+/// The numbers that our counters have had in the program's table, if there were any.
+pub fn descriptor_range() -> Option<RangeInclusive<RawFd>> {
+    Some(LOWEST.load(Relaxed)..=HIGHEST.load(Relaxed)).filter(|range| !range.is_empty())
+}
 
 pub fn prepare_for_forks() {
     extern "C" fn close_inherited() {
         FORKS.fetch_add(1, Relaxed);
-        for (fd, _) in OPEN.lock().drain(..).filter(|&(fd, id)| id_of(fd) == Some(id)) {
-            // SAFETY: it is ours, and its `Descriptor` has just gone stale. Closing is all that a
-            // child may do: an ioctl would act on the parent's counter.
-            unsafe { libc::close(fd) };
-        }
+        // A child may only close these descriptors. Any other request would act on the parent's
+        // counter.
+        OPEN.lock().drain(..).for_each(|(fd, id)| close_if_ours(fd, id));
     }
     static HOOK: ChildHook = ChildHook::new(close_inherited);
     HOOK.install();
-}
-
-fn limit() -> usize {
-    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
-    // SAFETY: `limit` is writable.
-    unsafe { libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit) };
-    limit.rlim_cur as usize
 }
 
 /// The kernel's number for the counter at `fd`, if there is one.
@@ -46,6 +46,40 @@ fn id_of(fd: RawFd) -> Option<u64> {
     (unsafe { libc::ioctl(fd, PERF_EVENT_IOC_ID, &raw mut id) } == 0).then_some(id)
 }
 
+fn close_if_ours(fd: RawFd, id: u64) {
+    if id_of(fd) == Some(id) {
+        // SAFETY: it is our counter, and the caller has given up the number.
+        unsafe { libc::close(fd) };
+    }
+}
+
+/// A counter that still has the number which the kernel gave it: the lowest that was free.
+pub struct Fresh(Option<Counter>);
+
+impl Fresh {
+    pub fn new(counter: Counter) -> Self {
+        Self(Some(counter))
+    }
+
+    pub fn counter(&mut self) -> &mut Counter {
+        self.0.as_mut().expect("only `drop` takes it")
+    }
+
+    /// False if the program has closed its number.
+    pub fn is_still_ours(&mut self) -> bool {
+        id_of(self.counter().as_raw_fd()) == Some(self.counter().id())
+    }
+}
+
+impl Drop for Fresh {
+    fn drop(&mut self) {
+        if let Some(counter) = self.0.take() {
+            let id = counter.id();
+            close_if_ours(counter.into_raw_fd(), id);
+        }
+    }
+}
+
 pub struct Descriptor {
     fd: RawFd,
     id: u64,
@@ -53,22 +87,27 @@ pub struct Descriptor {
 }
 
 impl Descriptor {
-    pub fn check_budget(more: usize, _: &ForkGate) -> io::Result<()> {
-        let within = OPEN.lock().len() + more <= limit() / SHARE;
-        if within { Ok(()) } else { Err(io::Error::from_raw_os_error(libc::EMFILE)) }
+    /// How many are open.
+    pub fn count(_: &ForkGate) -> usize {
+        OPEN.lock().len()
     }
 
-    /// Moves `fd` to a high number. That leaves 0 to 2 alone, and the low numbers that `select`
-    /// needs, and that a program which closes all descriptors would open next.
-    pub fn adopt(fd: RawFd, _: &ForkGate) -> io::Result<Self> {
-        // SAFETY: the caller has just opened it, and gives it to us.
-        let low = unsafe { OwnedFd::from_raw_fd(fd) };
-        let id = id_of(fd).ok_or_else(io::Error::last_os_error)?;
-        let start = (limit() - limit() / SHARE).clamp(3, HIGHEST_START) as libc::c_int;
-        // SAFETY: it duplicates a descriptor that we own.
-        let fd = unsafe { libc::fcntl(low.as_raw_fd(), libc::F_DUPFD_CLOEXEC, start) };
+    /// Moves the counter to a number in `room`.
+    pub fn adopt(mut low: Fresh, room: &Room, _: &ForkGate) -> io::Result<Self> {
+        let (low_fd, id) = (low.counter().as_raw_fd(), low.counter().id());
+        // SAFETY: it touches no memory, and changes nothing at the old number.
+        let fd = unsafe { libc::fcntl(low_fd, libc::F_DUPFD_CLOEXEC, room.lowest) };
         if fd < 0 {
             return Err(io::Error::last_os_error());
+        }
+        if id_of(fd) != Some(id) {
+            // SAFETY: the program had reused the low number, and this is our copy of its file.
+            unsafe { libc::close(fd) };
+            return Err(io::Error::from_raw_os_error(libc::EBADF));
+        }
+        if !helper::is_current() {
+            LOWEST.fetch_min(fd, Relaxed);
+            HIGHEST.fetch_max(fd, Relaxed);
         }
         push_shared(&mut OPEN.lock(), (fd, id));
         Ok(Self { fd, id, forks: FORKS.load(Relaxed) })
@@ -87,6 +126,14 @@ impl Descriptor {
             // SAFETY: it is our counter, and these requests take no pointer.
             unsafe { libc::ioctl(fd, request, 0) };
         }
+    }
+
+    /// Whether it could.
+    pub fn set_period(&self, period: u64) -> bool {
+        // SAFETY: it is our event, and the request reads eight bytes.
+        self.get().is_some_and(
+            |fd| unsafe { libc::ioctl(fd, PERF_EVENT_IOC_PERIOD, &raw const period) } == 0,
+        )
     }
 
     /// Whether it filled `words`.
@@ -111,9 +158,6 @@ impl Drop for Descriptor {
         if let Some(position) = open.iter().rposition(|&(_, id)| id == self.id) {
             open.swap_remove(position);
         }
-        if self.get().is_some() {
-            // SAFETY: we own it, and nothing uses it after this.
-            unsafe { libc::close(self.fd) };
-        }
+        close_if_ours(self.fd, self.id);
     }
 }

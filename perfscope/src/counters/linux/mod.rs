@@ -4,21 +4,21 @@
 #[cfg_attr(target_arch = "aarch64", path = "aarch64.rs")]
 mod cpu;
 mod descriptor;
-#[cfg(all(test, target_arch = "x86_64"))]
-mod emulated;
+mod numbers;
 mod page;
-
-use std::os::fd::IntoRawFd;
+mod ring;
 
 use perf_event::events::Software;
 use perf_event::{Builder, Counter, ReadFormat};
 
 pub use cpu::USER_READ;
-use descriptor::Descriptor;
-pub use descriptor::prepare_for_forks;
+use descriptor::{Descriptor, Fresh};
+pub use descriptor::{descriptor_range, prepare_for_forks};
+use numbers::Room;
 use page::Page;
+pub use ring::Ring;
 
-use super::HEADER;
+use super::{HEADER, Opening};
 use crate::events::{Encoding, Failure};
 use crate::sync::fork_gate;
 
@@ -29,56 +29,85 @@ pub struct Group {
     members: Vec<Descriptor>,
 }
 
-fn open_member(
-    encoding: &Encoding,
-    leader: Option<&mut Counter>,
-    user_reads: bool,
-) -> std::io::Result<Counter> {
+/// perf-event2 gives E2BIG as an error with no number.
+fn failure_to_open(error: std::io::Error) -> Failure {
+    Failure::Open(error.raw_os_error().unwrap_or(libc::E2BIG))
+}
+
+fn builder_for(encoding: &Encoding) -> Builder<'static> {
     let mut builder = Builder::new(Software::DUMMY);
     let attrs = builder.attrs_mut();
     attrs.type_ = encoding.type_id;
     attrs.config = encoding.config;
-    // Not through the builder, which would add an id to each count.
-    attrs.read_format =
-        (ReadFormat::GROUP | ReadFormat::TOTAL_TIME_ENABLED | ReadFormat::TOTAL_TIME_RUNNING)
-            .bits();
-    attrs.__bindgen_anon_3.config1 =
-        encoding.config1 | if user_reads { cpu::USER_READ_CONFIG1 } else { 0 };
+    attrs.__bindgen_anon_3.config1 = encoding.config1;
     attrs.__bindgen_anon_4.config2 = encoding.config2;
     builder
         .exclude_user(encoding.exclude_user)
         .exclude_kernel(encoding.exclude_kernel)
-        .exclude_hv(encoding.exclude_hv)
-        // A member that is enabled after its leader can miss all until the next context switch.
-        .enabled(leader.is_some());
-    match leader {
-        Some(leader) => builder.build_with_group(leader),
+        .exclude_hv(encoding.exclude_hv);
+    builder
+}
+
+fn open_member(
+    encoding: &Encoding,
+    mut leader: Option<&mut Counter>,
+    opening: Opening,
+) -> std::io::Result<Counter> {
+    let config1 = encoding.config1 | if opening.user_reads { cpu::USER_READ_CONFIG1 } else { 0 };
+    let mut builder = builder_for(&Encoding { config1, ..encoding.clone() });
+    // Not through the builder, which would add an id to each count.
+    builder.attrs_mut().read_format =
+        (ReadFormat::GROUP | ReadFormat::TOTAL_TIME_ENABLED | ReadFormat::TOTAL_TIME_RUNNING)
+            .bits();
+    builder
+        // Members start enabled. One that is enabled after its leader can miss every event until
+        // the next context switch.
+        .enabled(leader.is_some())
+        .pinned(opening.is_pinned && leader.is_none());
+    build_with_or_without_guests(&mut builder, |builder| match &mut leader {
+        Some(leader) => builder.build_with_group(&mut **leader),
         None => builder.build(),
-    }
+    })
+}
+
+/// Apple's PMU driver, and Linux beside a mediated virtual PMU, refuse an event that would also count
+/// inside a guest. Others refuse the flag that says it will not.
+pub fn build_with_or_without_guests(
+    builder: &mut Builder<'_>,
+    mut build: impl FnMut(&Builder<'_>) -> std::io::Result<Counter>,
+) -> std::io::Result<Counter> {
+    build(builder).or_else(|first| build(builder.exclude_guest(true)).map_err(|_| first))
 }
 
 impl Group {
-    /// Opens and enables `encodings`. With `user_reads`, it maps their pages if it can.
-    pub fn open(encodings: &[Encoding], user_reads: bool) -> Result<Self, Failure> {
-        let failure =
-            |error: std::io::Error| Failure::Open(error.raw_os_error().unwrap_or(libc::E2BIG));
+    /// Opens and enables `encodings`.
+    pub fn open(encodings: &[Encoding], opening: Opening) -> Result<Self, Failure> {
         // A child must not inherit a descriptor that is not yet on the list of those to close.
         let gate = fork_gate();
-        Descriptor::check_budget(encodings.len(), &gate).map_err(failure)?;
-        let mut counters: Vec<Counter> = Vec::new();
+        let mut counters: Vec<Fresh> = Vec::new();
         for encoding in encodings {
-            let counter = open_member(encoding, counters.first_mut(), user_reads);
-            counters.push(counter.map_err(failure)?);
+            let counter = open_member(encoding, counters.first_mut().map(Fresh::counter), opening);
+            counters.push(Fresh::new(counter.map_err(failure_to_open)?));
         }
-        let members =
-            counters.into_iter().map(|counter| Descriptor::adopt(counter.into_raw_fd(), &gate));
-        let members = members.collect::<Result<Vec<_>, _>>().map_err(failure)?;
-        let pages = if user_reads { members.iter().map(Page::map).collect() } else { None };
+        let room =
+            Room::make(Descriptor::count(&gate), encodings.len()).map_err(failure_to_open)?;
+        let members = counters.into_iter().map(|counter| Descriptor::adopt(counter, &room, &gate));
+        let members = members.collect::<Result<Vec<_>, _>>().map_err(failure_to_open)?;
+        drop(room);
+        let pages = if opening.user_reads { members.iter().map(Page::map).collect() } else { None };
         let group = Self { pages: pages.unwrap_or_default(), members };
         group.set_enabled(true);
-        // The first touch of a page faults, and no scope should see that.
+        // Touch each page now, so that its first page fault is not charged to a scope.
         group.pages.iter().for_each(|page| _ = page.read());
         Ok(group)
+    }
+
+    /// Whether the kernel has put the group in its error state. That happens to a pinned group that
+    /// finds no free counters, and it then cannot be read.
+    pub fn has_stopped(&self) -> bool {
+        let mut words = vec![0; HEADER + self.members.len()];
+        self.read(&mut words);
+        words[0] == 0
     }
 
     pub fn is_mapped(&self) -> bool {

@@ -5,7 +5,8 @@ use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicU16, AtomicU32, AtomicU64, AtomicUsize, compiler_fence};
 
-use super::{Descriptor, cpu};
+use super::cpu;
+use super::descriptor::Descriptor;
 
 const CAP_USER_RDPMC: u64 = 1 << 2;
 /// A quarter of the kernel's default allowance, which all of a user's processes share.
@@ -15,16 +16,15 @@ static MAPPED: AtomicUsize = AtomicUsize::new(0);
 
 /// The start of `perf_event_mmap_page`, as atomics because the kernel rewrites it under us.
 #[repr(C)]
-#[derive(Default)]
-pub struct Control {
+struct Control {
     _versions: [u32; 2],
-    pub lock: AtomicU32,
-    pub index: AtomicU32,
-    pub offset: AtomicU64,
-    pub time_enabled: AtomicU64,
-    pub time_running: AtomicU64,
-    pub capabilities: AtomicU64,
-    pub pmc_width: AtomicU16,
+    lock: AtomicU32,
+    index: AtomicU32,
+    offset: AtomicU64,
+    time_enabled: AtomicU64,
+    time_running: AtomicU64,
+    capabilities: AtomicU64,
+    pmc_width: AtomicU16,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,7 +37,7 @@ pub struct Value {
 impl Control {
     /// `None` while the counter is off the PMU, or the kernel forbids reading it.
     #[inline]
-    pub fn read(&self) -> Option<Value> {
+    fn read(&self) -> Option<Value> {
         loop {
             // ORDERING: the kernel writes the page on this CPU only, so only the compiler can reorder.
             let sequence = self.lock.load(Relaxed);
@@ -65,7 +65,8 @@ impl Control {
 
 pub struct Page {
     control: NonNull<Control>,
-    /// A child does not inherit the mapping. There, this word differs from `process`.
+    /// A forked child does not inherit the mapping. The kernel zeroes this word there, so it no
+    /// longer equals `process`.
     witness: &'static AtomicU32,
     process: u32,
 }

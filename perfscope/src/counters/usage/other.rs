@@ -1,12 +1,13 @@
 //! Systems on which we read no resource usage.
 
+use super::Switches;
 use crate::profile::Run;
 
 /// One for each [`Usage`](crate::events::Usage).
 pub const COUNTS: usize = 4;
 pub const PER_THREAD: bool = false;
 
-pub fn cpu_ns() -> u64 {
+pub fn current_cpu() -> usize {
     0
 }
 
@@ -36,4 +37,8 @@ impl Thread {
     }
 
     pub fn read(&self, _: &mut [u64]) {}
+
+    pub fn switches(&self) -> Option<Switches> {
+        None
+    }
 }

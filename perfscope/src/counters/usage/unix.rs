@@ -2,7 +2,9 @@
 
 use std::ffi::CStr;
 
-use super::HEADER;
+use super::{HEADER, Switches};
+use crate::clock::{ThreadCpuClock, thread_cpu_ns};
+use crate::helper;
 use crate::profile::Run;
 
 /// One for each [`Usage`](crate::events::Usage).
@@ -10,19 +12,14 @@ pub const COUNTS: usize = 4;
 /// Whether faults and switches are known for each thread.
 pub const PER_THREAD: bool = cfg!(target_os = "linux");
 
-fn clock_ns(clock: libc::clockid_t) -> u64 {
-    // SAFETY: all zeros is a valid `timespec`, and the call writes nothing else.
-    let time = unsafe {
-        let mut time: libc::timespec = std::mem::zeroed();
-        libc::clock_gettime(clock, &mut time);
-        time
-    };
-    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
-}
-
-/// The calling thread's CPU time, or 0 if that is unknown.
-pub fn cpu_ns() -> u64 {
-    clock_ns(libc::CLOCK_THREAD_CPUTIME_ID)
+/// The CPU that the calling thread is on, or any number if that is unknown.
+#[inline]
+pub fn current_cpu() -> usize {
+    #[cfg(target_os = "linux")]
+    // SAFETY: it has no preconditions.
+    return unsafe { libc::sched_getcpu() } as usize;
+    #[cfg(not(target_os = "linux"))]
+    0
 }
 
 fn rusage(who: libc::c_int) -> Option<libc::rusage> {
@@ -33,22 +30,29 @@ fn rusage(who: libc::c_int) -> Option<libc::rusage> {
     }
 }
 
+/// Minor faults, major faults, voluntary switches and involuntary switches.
+type Counts = [u64; 4];
+
 /// Writes a group whose counts are in the order of [`Usage`](crate::events::Usage).
-fn write(words: &mut [u64], usage: Option<[u64; 3]>) {
-    let [minor, major, switches] = usage.unwrap_or_default();
+fn write(words: &mut [u64], usage: Option<Counts>) {
+    let [minor, major, voluntary, involuntary] = usage.unwrap_or_default();
     words[0] = usage.is_some().into();
-    words[HEADER..].copy_from_slice(&[minor + major, minor, major, switches]);
+    words[HEADER..].copy_from_slice(&[minor + major, minor, major, voluntary + involuntary]);
 }
 
 /// The calling thread's faults and switches.
 pub fn read(words: &mut [u64]) {
+    write(words, own_counts());
+}
+
+fn own_counts() -> Option<Counts> {
     #[cfg(target_os = "linux")]
     let usage = rusage(libc::RUSAGE_THREAD);
     #[cfg(not(target_os = "linux"))]
     let usage: Option<libc::rusage> = None;
     let counts =
-        |usage: libc::rusage| [usage.ru_minflt, usage.ru_majflt, usage.ru_nvcsw + usage.ru_nivcsw];
-    write(words, usage.map(|usage| counts(usage).map(|count| count as u64)));
+        |usage: libc::rusage| [usage.ru_minflt, usage.ru_majflt, usage.ru_nvcsw, usage.ru_nivcsw];
+    usage.map(|usage| counts(usage).map(|count| count as u64))
 }
 
 /// The CPU time and switches of the whole process so far.
@@ -68,7 +72,7 @@ pub fn of_process() -> Run {
 pub struct Thread {
     pthread: usize,
     id: Option<u64>,
-    clock: Option<libc::clockid_t>,
+    clock: Option<ThreadCpuClock>,
 }
 
 fn current_pthread() -> usize {
@@ -79,17 +83,9 @@ fn current_pthread() -> usize {
 impl Thread {
     #[cfg(target_os = "linux")]
     pub fn current() -> Self {
-        let mut clock = 0;
-        // SAFETY: both only ask about the calling thread, and `clock` is writable.
-        let (id, status) = unsafe {
-            let id = libc::syscall(libc::SYS_gettid);
-            (id, libc::pthread_getcpuclockid(libc::pthread_self(), &mut clock))
-        };
-        Self {
-            pthread: current_pthread(),
-            id: Some(id as u64),
-            clock: (status == 0).then_some(clock),
-        }
+        // SAFETY: it takes no argument, and cannot fail.
+        let id = unsafe { libc::syscall(libc::SYS_gettid) };
+        Self { pthread: current_pthread(), id: Some(id as u64), clock: ThreadCpuClock::current() }
     }
 
     #[cfg(not(target_os = "linux"))]
@@ -115,26 +111,41 @@ impl Thread {
     }
 
     pub fn cpu_ns(&self) -> u64 {
-        if self.pthread == current_pthread() { cpu_ns() } else { self.clock.map_or(0, clock_ns) }
+        if self.pthread == current_pthread() {
+            thread_cpu_ns()
+        } else {
+            self.clock.map_or(0, ThreadCpuClock::ns)
+        }
+    }
+
+    fn counts(&self) -> Option<Counts> {
+        if self.pthread == current_pthread() {
+            return own_counts();
+        }
+        self.id.and_then(|tid| helper::isolated(|| counts_from_proc(tid)))
     }
 
     pub fn read(&self, words: &mut [u64]) {
-        if self.pthread == current_pthread() {
-            return read(words);
-        }
-        write(words, self.id.and_then(usage_from_proc));
+        write(words, self.counts());
+    }
+
+    pub fn switches(&self) -> Option<Switches> {
+        self.counts().map(|[_, _, voluntary, involuntary]| Switches { voluntary, involuntary })
     }
 }
 
-fn usage_from_proc(tid: u64) -> Option<[u64; 3]> {
+fn counts_from_proc(tid: u64) -> Option<Counts> {
     let file = |name| std::fs::read(format!("/proc/self/task/{tid}/{name}")).ok();
     let (stat, status) = (file("stat")?, file("status")?);
     let (stat, status) = (String::from_utf8_lossy(&stat), String::from_utf8_lossy(&status));
     // The thread's name stands in brackets, and may hold anything.
     let fields: Vec<&str> = stat.rsplit_once(") ")?.1.split(' ').collect();
-    let switches =
-        status.lines().skip(1).filter_map(|line| line.split_once("voluntary_ctxt_switches:"));
-    let switches =
-        switches.map(|(_, count)| count.trim().parse::<u64>().ok()).sum::<Option<u64>>()?;
-    Some([fields.get(7)?.parse().ok()?, fields.get(9)?.parse().ok()?, switches])
+    let field = |at: usize| fields.get(at)?.parse().ok();
+    let line = |name| status.lines().find_map(|line| line.strip_prefix(name)?.trim().parse().ok());
+    Some([
+        field(7)?,
+        field(9)?,
+        line("voluntary_ctxt_switches:")?,
+        line("nonvoluntary_ctxt_switches:")?,
+    ])
 }

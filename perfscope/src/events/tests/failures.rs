@@ -25,7 +25,7 @@ fn explain(event: &str, failure: Failure, paranoid: i32, status: &str) -> String
         fs::write(path, text).unwrap();
     }
     let zen = Machine::at(&folder("zen4"), &root.join("proc"), machine("zen4").cpuid);
-    let line = explain_failure(&one(event, &zen), failure, &zen);
+    let line = explain_failure(&one(event, &zen), failure, &zen).to_string();
     fs::remove_dir_all(root).unwrap();
     line
 }
@@ -63,7 +63,7 @@ fn no_grant_is_advised_where_there_is_no_pmu() {
     let mut vm = machine("zen4-vm-no-pmu");
     vm.hypervisor = Some("KVM".into());
     for failure in [ENOENT, EACCES, EPERM] {
-        let line = explain_failure(&one("cycles:k", &vm), failure, &vm);
+        let line = explain_failure(&one("cycles:k", &vm), failure, &vm).to_string();
         assert!(line.starts_with("this VM exposes no PMU") && !line.contains("CAP_"), "{line}");
     }
 }

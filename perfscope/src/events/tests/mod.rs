@@ -1,8 +1,6 @@
 //! Tests against the stand-in machines of the repository's `tests/data/machines`.
 
 mod failures;
-#[cfg(feature = "vendor-events")]
-mod oracle;
 mod presets;
 mod properties;
 #[cfg(feature = "vendor-events")]

@@ -1,8 +1,8 @@
 //! Seeded properties of the parser.
 
 use super::machine;
+use crate::events::resolve;
 use crate::events::syntax::{Entry, MAX_BYTES, Spec, parse};
-use crate::events::{resolve, resolve_for_cpus};
 
 /// SplitMix64.
 struct Random(u64);
@@ -95,12 +95,10 @@ fn any_text_gives_distinct_names_and_one_line_reasons() {
         let events = resolve(&text, machine).events;
         for (index, event) in events.iter().enumerate() {
             assert!(events[..index].iter().all(|other| other.name != event.name), "{text}");
-            let reason = event.counting.as_ref().err().cloned().unwrap_or_default();
+            let reason = event.counting.as_ref().err().map(ToString::to_string).unwrap_or_default();
             assert!(!format!("{}{reason}", event.name).contains(char::is_control), "{text:?}");
             assert_eq!(event.encodings().is_empty(), event.counting.is_err(), "{text}");
         }
-        // A preset stands for several events.
-        assert!(resolve_for_cpus(&text, machine).len() >= parse(&text).len(), "{text}");
     }
 }
 
@@ -109,5 +107,5 @@ fn a_list_over_64_kib_is_refused_whole() {
     let longest = "cycles,".repeat(MAX_BYTES / 7) + &" ".repeat(MAX_BYTES % 7);
     assert_eq!(parse(&longest).len(), MAX_BYTES / 7);
     let [event] = resolve(&(longest + " "), &machine("zen4")).events.try_into().unwrap();
-    assert!(event.counting.unwrap_err().contains("64 KiB") && event.name.len() < 200);
+    assert!(event.counting.unwrap_err().to_string().contains("64 KiB") && event.name.len() < 200);
 }

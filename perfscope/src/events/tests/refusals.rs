@@ -6,7 +6,7 @@ use crate::machine::Machine;
 
 #[track_caller]
 fn refuses(machine: &Machine, text: &str, cause: &str, instead: &str) {
-    let reason = one(text, machine).counting.unwrap_err();
+    let reason = one(text, machine).counting.unwrap_err().to_string();
     assert!(reason.contains(cause) && reason.contains(instead), "{text}: {reason}");
     let advised = resolve(instead, machine).events;
     assert!(advised.iter().all(|event| event.counting.is_ok()), "{advised:?}");

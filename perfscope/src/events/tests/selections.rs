@@ -1,9 +1,7 @@
 //! What a good list resolves to.
 
 use super::{configs, machine, names, one, ratio_names};
-use crate::events::{
-    Counting, DEFAULT, Modes, Usage, catalog, resolve, resolve_for_cpus, usage_stand_in,
-};
+use crate::events::{Counting, DEFAULT, Modes, Usage, resolve, usage_stand_in};
 
 #[test]
 fn case_spaces_and_aliases_leave_one_canonical_name() {
@@ -98,52 +96,9 @@ fn sysfs_supplies_arms_names_tracepoints_and_registers() {
     assert_eq!(configs(&one("cycles/cmask=1/", &intel)), [0x100_003c]);
 }
 
-#[test]
-fn whole_cpus_can_count_every_instance_of_a_shared_pmu() {
-    let list = "imc/cas_count_read/,cycles,uncore_imc_0/cas_count_read/u";
-    let [memory, cycles, in_user_space] =
-        resolve_for_cpus(list, &machine("sapphire-rapids")).try_into().unwrap();
-    let [first, second] = memory.counters.unwrap().try_into().unwrap();
-    assert_eq!([first.encoding.type_id, second.encoding.type_id], [20, 21]);
-    assert_eq!((first.cpus, first.unit.as_deref()), (vec![0, 8], Some("MiB")));
-    assert_eq!(first.scale, 64.0 / 1024.0 / 1024.0);
-    let cycles = &cycles.counters.unwrap()[0];
-    assert_eq!((cycles.cpus.len(), cycles.encoding.exclude_kernel), (16, false));
-    assert!(in_user_space.counters.unwrap_err().contains("drop the modifier"));
-}
-
-#[test]
-fn every_listed_name_of_arm_resolves() {
-    let arm = machine("neoverse-n1");
-    let listed = catalog(&arm);
-    assert!(listed.iter().any(|listed| listed.name == "dtlb_walk"));
-    assert!(listed.iter().all(|listed| one(&listed.name, &arm).counting.is_ok()));
-}
-
 #[cfg(not(feature = "vendor-events"))]
 #[test]
 fn without_the_tables_a_vendor_name_names_the_feature() {
-    let reason = one("ex_ret_brn_misp", &machine("zen4")).counting.unwrap_err();
+    let reason = one("ex_ret_brn_misp", &machine("zen4")).counting.unwrap_err().to_string();
     assert!(reason.contains("`vendor-events`"), "{reason}");
-}
-
-#[test]
-fn whole_cpus_get_presets_and_ratios_and_tell_shared_pmus_apart() {
-    let (zen4, list) =
-        (machine("zen4"), "@stalls,branches:u,branch-misses:u,amd_l3/event=4,umask=1/");
-    let events = resolve_for_cpus(list, &zen4);
-    let (l3, others) = events.split_last().unwrap();
-    assert!(l3.counters.as_ref().unwrap()[0].is_shared);
-    for event in others {
-        let counter = &event.counters.as_ref().unwrap()[0];
-        assert_eq!(
-            (counter.is_shared, counter.encoding.exclude_kernel),
-            (false, event.name.ends_with(":u"))
-        );
-    }
-    let ratios = crate::events::ratios_for_cpus(list, &zen4);
-    let names: Vec<_> = ratios.iter().map(|ratio| &*ratio.name).collect();
-    for name in ["IPC", "frontend-bound", "backend-bound", "branch-miss-rate:u"] {
-        assert!(names.contains(&name), "{names:?}");
-    }
 }

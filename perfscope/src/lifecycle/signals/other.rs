@@ -2,10 +2,8 @@
 
 use std::time::Duration;
 
-pub const DEADLINE: Duration = Duration::from_secs(2);
+pub const LONGEST_REPORT: Duration = Duration::from_secs(30);
 
-pub fn watch() {}
+pub fn track_progress() {}
 
 pub fn wait_if_dying() {}
-
-pub fn stop_watching() {}

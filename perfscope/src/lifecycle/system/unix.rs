@@ -1,65 +1,62 @@
 //! What the lifecycle needs of a Unix system.
 
-use std::ffi::{c_int, c_void};
+use std::ffi::c_int;
 use std::fs::File;
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 use std::mem::ManuallyDrop;
 use std::os::fd::{AsRawFd, FromRawFd};
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::OnceLock;
 use std::time::Duration;
 
-use super::session::Seat;
-use crate::sync::fork_gate;
+use crate::helper::{change_mask, set_of};
 
-/// A key's destructor runs after Rust's, which may hold scopes, and not at all when the process
-/// exits, so that the main thread is still there for the report.
-pub fn leave_at_thread_exit(seat: Box<Seat>) {
-    unsafe extern "C" fn leave(seat: *mut c_void) {
-        // SAFETY: it is the box that was stored below, and libc hands it over once.
-        unsafe { Box::from_raw(seat.cast::<Seat>()) }.leave();
-    }
-    static KEY: OnceLock<Option<libc::pthread_key_t>> = OnceLock::new();
-    let create = || {
-        let mut key = 0;
-        // SAFETY: `key` is writable, and `leave` fits the values that are stored.
-        (unsafe { libc::pthread_key_create(&mut key, Some(leave)) } == 0).then_some(key)
-    };
-    let key = *KEY.get().unwrap_or_else(|| {
-        let _gate = fork_gate();
-        KEY.get_or_init(create)
-    });
-    let seat = Box::into_raw(seat);
-    // SAFETY: the key is valid. What it held before is from before a fork, and is left alone.
-    if key.is_none_or(|key| unsafe { libc::pthread_setspecific(key, seat.cast()) } != 0) {
-        // SAFETY: nothing else has the pointer.
-        unsafe { &*seat }.will_not_leave();
-    }
+/// In a shared library, the device and inode of descriptor 2 at the first scope.
+static FIRST_STDERR: OnceLock<Option<(u64, u64)>> = OnceLock::new();
+
+/// Descriptor 2 itself. It bypasses std's stderr lock, which another thread may hold forever, and
+/// the output capture of `cargo test`.
+fn descriptor_2() -> ManuallyDrop<File> {
+    // SAFETY: it is never closed through this handle, and any call on a closed number only fails.
+    ManuallyDrop::new(unsafe { File::from_raw_fd(libc::STDERR_FILENO) })
 }
 
-/// Past std's lock, which another thread may hold for good, and past the capture of `cargo test`.
+fn file_id(file: &File) -> Option<(u64, u64)> {
+    file.metadata().ok().map(|metadata| (metadata.dev(), metadata.ino()))
+}
+
+pub fn remember_stderr() {
+    let _gate = crate::sync::fork_gate();
+    FIRST_STDERR.get_or_init(|| file_id(&descriptor_2()));
+}
+
+/// `None` if the program has closed its stderr, and a file of its own has got the number.
+///
+/// Rust opens every file with close-on-exec, which a deliberate `dup2` clears. A C program may not
+/// set that flag, so in a shared library a new file at that number must look like a log.
+fn stderr() -> Option<ManuallyDrop<File>> {
+    let file = descriptor_2();
+    // SAFETY: both requests only read the descriptor's flags.
+    let [own_flags, file_flags] = [libc::F_GETFD, libc::F_GETFL]
+        .map(|request| unsafe { libc::fcntl(file.as_raw_fd(), request) });
+    let is_unchanged = FIRST_STDERR.get().is_none_or(|first| *first == file_id(&file));
+    let is_log = is_unchanged || file_flags & libc::O_APPEND != 0;
+    (own_flags & libc::FD_CLOEXEC == 0 && is_log || file.is_terminal()).then_some(file)
+}
+
 pub fn write_to_stderr(bytes: &[u8]) -> io::Result<()> {
-    // SAFETY: it is never closed through this handle, and a write to a closed number only fails.
-    ManuallyDrop::new(unsafe { File::from_raw_fd(libc::STDERR_FILENO) }).write_all(bytes)
+    stderr().map_or(Ok(()), |mut file| file.write_all(bytes))
 }
 
-fn set_of(signals: &[c_int]) -> libc::sigset_t {
-    // SAFETY: the set is emptied before anything is added.
-    unsafe {
-        let mut set = std::mem::zeroed();
-        libc::sigemptyset(&mut set);
-        signals.iter().for_each(|&signal| _ = libc::sigaddset(&mut set, signal));
-        set
+/// For one short line, which is left out if it would have to wait for a reader.
+#[cfg(target_os = "linux")]
+pub fn write_to_stderr_if_ready(line: &[u8]) {
+    let mut request = libc::pollfd { fd: libc::STDERR_FILENO, events: libc::POLLOUT, revents: 0 };
+    // SAFETY: it is given one valid request.
+    if unsafe { libc::poll(&mut request, 1, 0) } == 1 {
+        _ = write_to_stderr(line);
     }
-}
-
-/// Gives the calling thread's mask from before.
-fn change_mask(how: c_int, set: &libc::sigset_t) -> libc::sigset_t {
-    let mut previous = set_of(&[]);
-    // SAFETY: both sets are valid.
-    unsafe { libc::pthread_sigmask(how, set, &mut previous) };
-    previous
 }
 
 fn is_pending(signal: c_int) -> bool {
@@ -97,21 +94,6 @@ impl Drop for QuietWrites {
     }
 }
 
-/// Fills those of descriptors 0 to 2 that the program has closed, so that no file of ours gets one
-/// and with it the program's output. Writes to them fail as before.
-pub struct StandardDescriptors {
-    _fillers: Vec<File>,
-}
-
-impl StandardDescriptors {
-    pub fn reserve() -> Self {
-        let open = || File::options().read(true).custom_flags(libc::O_DIRECTORY).open("/").ok();
-        Self {
-            _fillers: std::iter::from_fn(open).take_while(|file| file.as_raw_fd() <= 2).collect(),
-        }
-    }
-}
-
 /// Best effort: some file systems have no locks, and another program may hold this one for good.
 pub fn lock_folder(folder: &Path) -> Option<File> {
     let folder = File::open(folder).ok()?;
@@ -137,28 +119,21 @@ pub fn is_other_process(pid: u32) -> bool {
     exists && pid as u32 != std::process::id()
 }
 
-/// Starts a thread that blocks all signals and records nothing. It is not one of std's, since the
-/// first scope may run within an allocator, or within std's own start of a thread.
-pub fn spawn_quietly(work: fn()) -> bool {
-    extern "C" fn run(work: *mut c_void) -> *mut c_void {
-        let _inside = crate::record::current::Inside::enter();
-        // SAFETY: the name fits, and the argument is the `fn()` that was passed below.
-        unsafe {
-            #[cfg(target_os = "linux")]
-            libc::prctl(libc::PR_SET_NAME, c"perfscope".as_ptr());
-            std::mem::transmute::<*mut c_void, fn()>(work)();
-        }
-        std::ptr::null_mut()
-    }
-    // SAFETY: the set and the thread's handle are written before they are read. The thread
-    // inherits the full mask, so no signal can reach it at any time.
+/// Asks that the calling thread get a CPU as soon as it wakes, even if all are busy. From Linux 6.12
+/// a thread with a shorter time slice preempts others, and it takes no privilege.
+pub fn ask_for_short_turns() {
+    #[cfg(target_os = "linux")]
+    // SAFETY: all zeros is a valid `sched_attr`, whose size is passed. Both calls concern only this
+    // thread, and it keeps its policy and its nice value.
     unsafe {
-        let (mut all, mut thread) = (set_of(&[]), std::mem::zeroed());
-        libc::sigfillset(&mut all);
-        let mask = change_mask(libc::SIG_SETMASK, &all);
-        let started =
-            libc::pthread_create(&mut thread, std::ptr::null(), run, work as *mut c_void) == 0;
-        change_mask(libc::SIG_SETMASK, &mask);
-        started && libc::pthread_detach(thread) == 0
+        const SHORTEST_SLICE_NS: u64 = 100_000;
+        let mut attributes: libc::sched_attr = std::mem::zeroed();
+        let size = size_of::<libc::sched_attr>();
+        if libc::syscall(libc::SYS_sched_getattr, 0, &raw mut attributes, size, 0) == 0
+            && attributes.sched_policy == libc::SCHED_OTHER as u32
+        {
+            attributes.sched_runtime = SHORTEST_SLICE_NS;
+            libc::syscall(libc::SYS_sched_setattr, 0, &raw const attributes, 0);
+        }
     }
 }

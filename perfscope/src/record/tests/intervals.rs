@@ -1,82 +1,147 @@
 //! Each interval tells of its own calls, and together they are the total.
 
-use super::script::{INSTRUCTIONS, Random, Script, metric};
+use super::script::{CPU_TIME, INSTRUCTIONS, Random, Script, TIME, metric};
 use crate::config::Sampling;
 use crate::profile::Interval;
-use crate::record::{Site, Watermark};
+use crate::record::{Site, Totals, export_interval};
 
-fn end_interval(script: &Script, saved: &mut Watermark) -> Interval {
-    let (interval, watermark) = script.recording.end_interval(&mut Script::conditions(), saved);
-    *saved = watermark;
+fn end_interval(script: &Script, saved: &mut Totals) -> Interval {
+    let totals = script.recording.collect().unwrap();
+    let interval = export_interval(&script.recording, &totals, saved);
+    *saved = totals;
     interval
 }
 
 #[test]
 fn a_cheap_phase_is_not_judged_by_the_dear_one_before_it() {
-    const CALLS: u64 = 150_000;
+    const CALLS: u64 = 400_000;
     let (mut held, mut trials) = (0, 0);
     for seed in 0..40 {
         let (script, site) = (Script::new(Sampling::Auto, seed), Site::named("hot"));
-        let (thread, mut random) = (script.thread(), Random(seed));
-        let (mut saved, mut sums) = (Watermark::default(), [0; 3]);
+        let (thread, mut random, mut saved) = (script.thread(), Random(seed), Totals::default());
         for instructions_per_ns in [20, 20, 1, 1, 1] {
-            let (mut time, mut truth) = (0, 0);
-            for _ in 0..CALLS {
+            let mut time = 0;
+            let call = |_| {
                 let ns = 200 + random.below(200);
                 thread.call(&site, || script.world.run(ns, ns * instructions_per_ns, 0));
-                (time, truth) = (time + ns, truth + ns * instructions_per_ns);
-            }
+                time += ns;
+            };
+            thread.run(|| (0..CALLS).for_each(call));
             let interval = end_interval(&script, &mut saved);
             let [scope] = &interval.scopes[..] else { panic!("{interval:?}") };
-            let counted = &scope.metrics[INSTRUCTIONS];
-            assert_eq!((scope.calls, scope.total("time")), (CALLS, Some(time)));
-            assert!(counted.total.abs_diff(truth) < truth / 4, "{truth}: {counted:?}");
-            let median = counted.p50.unwrap() / instructions_per_ns;
-            assert!((200..400).contains(&median), "{counted:?}");
-            held += u32::from((counted.low..=counted.high).contains(&truth));
-            trials += 1;
-            sums = [sums[0] + scope.calls, sums[1] + time, sums[2] + counted.total];
+            assert_eq!(scope.calls, CALLS);
+            for (name, each) in [(TIME, 1), (INSTRUCTIONS, instructions_per_ns)] {
+                let (found, truth) = (&scope.metrics[name], time * each);
+                assert!(
+                    found.total.abs_diff(truth) < truth / 8 && !found.uncertain,
+                    "{truth}: {found:?}"
+                );
+                assert!((200..400).contains(&(found.p50.unwrap() / each)), "{found:?}");
+                held += u32::from((found.low..=found.high).contains(&truth));
+                trials += 1;
+            }
         }
-        let data = script.profile();
-        let total = |name| metric(&data, "hot", name).total;
-        assert_eq!(sums, [data.scopes[0].calls, total("time"), total(INSTRUCTIONS)]);
     }
     assert!(held * 100 >= trials * 93, "{held} of {trials}");
 }
 
 #[test]
+fn no_interval_exceeds_its_thread_and_self_costs_add_up_within_their_ranges() {
+    for seed in 0..40 {
+        let script = Script::new(Sampling::Auto, seed);
+        let (thread, world, mut random) = (script.thread(), script.world, Random(seed));
+        let [main, outer, inner] = ["main", "outer", "inner"].map(Site::named);
+        let (mut saved, mut intervals) = (Totals::default(), Vec::new());
+        let mut call = || {
+            world.run(random.below(200), 300, 0);
+            thread.call(&inner, || world.run(random.below(600), 900, 0));
+        };
+        thread.run(|| {
+            let _main = thread.enter(&main, None);
+            for _ in 0..20 {
+                (0..25_000).for_each(|_| thread.call(&outer, &mut call));
+                intervals.push(end_interval(&script, &mut saved));
+            }
+        });
+        let data = script.profile();
+        for name in [TIME, CPU_TIME, INSTRUCTIONS] {
+            for interval in &intervals {
+                let [inner, main, outer] =
+                    [0, 1, 2].map(|at| interval.scopes[at].total(name).unwrap());
+                let most = interval.threads[0]
+                    .totals
+                    .get(name)
+                    .copied()
+                    .unwrap_or(interval.end_ns - interval.start_ns);
+                assert!(inner <= outer && outer <= main && main <= most, "{name}: {interval:?}");
+            }
+            for (at, scope) in data.scopes.iter().enumerate() {
+                let parts = || intervals.iter().map(|interval| &interval.scopes[at].metrics[name]);
+                let (low, high): (u64, u64) = (
+                    parts().map(|part| part.self_low).sum(),
+                    parts().map(|part| part.self_high).sum(),
+                );
+                let whole = metric(&data, &scope.name, name);
+                assert!(
+                    low <= whole.self_high && whole.self_low <= high,
+                    "{name} of {}: {low} to {high}, {whole:?}",
+                    scope.name
+                );
+            }
+        }
+    }
+}
+
+#[test]
 fn an_open_call_is_spread_over_its_intervals_and_counted_once() {
     let (script, site) = (Script::new(Sampling::Auto, 1), Site::named("main"));
-    let (thread, mut saved) = (script.thread(), Watermark::default());
-    let token = thread.enter(&site, None);
-    let mut next = |instructions, ends| {
-        script.world.run(1_000_000, instructions, 0);
-        if ends {
-            thread.exit(token);
-        }
-        let interval = end_interval(&script, &mut saved);
-        let scope = interval.scopes.first()?;
-        Some((scope.calls, scope.open, scope.total(INSTRUCTIONS)?, scope.metrics["time"].samples))
-    };
-    assert_eq!(next(5_000, false), Some((1, 1, 5_000, 0)));
-    assert_eq!(next(7_000, false), Some((0, 1, 7_000, 0)));
-    assert_eq!(next(9_000, true), Some((0, 0, 9_000, 1)));
-    assert_eq!(next(1_000, false), None);
+    let (thread, mut saved) = (script.thread(), Totals::default());
+    thread.run(|| {
+        let mut guard = Some(thread.enter(&site, None));
+        let mut next = |instructions, ends: bool| {
+            script.world.run(1_000_000, instructions, 0);
+            drop(guard.take_if(|_| ends));
+            let interval = end_interval(&script, &mut saved);
+            let scope = interval.scopes.first()?;
+            Some((scope.calls, scope.open, scope.total(INSTRUCTIONS)?, scope.metrics[TIME].samples))
+        };
+        assert_eq!(next(5_000, false), Some((1, 1, 5_000, 0)));
+        assert_eq!(next(7_000, false), Some((0, 1, 7_000, 0)));
+        assert_eq!(next(9_000, true), Some((0, 0, 9_000, 1)));
+        assert_eq!(next(1_000, false), None);
+    });
+}
+
+#[test]
+fn an_untimed_call_that_is_stuck_shows_while_it_is_open() {
+    let (script, site) = (Script::new(Sampling::Auto, 1), Site::named("hot"));
+    let (thread, world) = (script.thread(), script.world);
+    thread.run(|| {
+        (0..200_000).for_each(|_| thread.call(&site, || world.run(100, 0, 0)));
+        let _stuck = thread.enter(&site, None);
+        world.sleep(1_000_000_000);
+        let data = script.profile();
+        let time = metric(&data, "hot", TIME);
+        assert!(
+            data.scopes[0].open == 1 && time.total.abs_diff(1_020_000_000) < 3_000_000,
+            "{time:?}"
+        );
+    });
 }
 
 #[test]
 fn a_thread_that_ends_brings_only_its_last_part() {
     let (script, site) = (Script::new(Sampling::Auto, 1), Site::named("work"));
-    let mut saved = Watermark::default();
+    let mut saved = Totals::default();
     let mut counted = || {
         let threads = end_interval(&script, &mut saved).threads;
         threads.iter().map(|thread| thread.totals[INSTRUCTIONS]).sum::<u64>()
     };
     let thread = script.thread();
-    thread.call(&site, || script.world.run(1_000, 4_000, 0));
+    thread.run(|| thread.call(&site, || script.world.run(1_000, 4_000, 0)));
     assert_eq!(counted(), 4_000);
-    thread.call(&site, || script.world.run(1_000, 300, 0));
-    thread.0.retire();
+    thread.run(|| thread.call(&site, || script.world.run(1_000, 300, 0)));
+    thread.registration.retire();
     assert_eq!(counted(), 300);
     assert_eq!(counted(), 0);
 }

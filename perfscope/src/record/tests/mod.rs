@@ -1,8 +1,9 @@
 //! The real recorder, against a scripted clock and scripted counters.
 
+mod budgets;
 mod coverage;
 mod intervals;
 mod multiplexing;
 mod script;
 mod tree;
-mod turns;
+mod waiting;

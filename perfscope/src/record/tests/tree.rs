@@ -2,15 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use super::script::{INSTRUCTIONS, Random, Script, Thread, World, metric};
+use super::script::{INSTRUCTIONS, Random, Script, TIME, Thread, World, assert_consistent, metric};
 use crate::config::Sampling;
 use crate::profile::Data;
-use crate::record::scopes::{MAX_SCOPES, OTHER_SCOPES};
-use crate::record::stack::MAX_DEPTH;
-use crate::record::tree::MAX_NODES;
-use crate::record::{Site, Token};
+use crate::record::path::MAX_PATHS;
+use crate::record::scope::{MAX_SCOPES, OTHER_SCOPES};
+use crate::record::thread::stack::MAX_DEPTH;
+use crate::record::{Site, current};
 
-const TIME: &str = "time";
+const BYTES: &str = "alloc-bytes";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 struct Truth {
@@ -20,7 +20,7 @@ struct Truth {
 }
 
 struct Program<'a> {
-    thread: Thread<'a>,
+    thread: &'a Thread<'a>,
     world: &'static World,
     random: Random,
     sites: &'a [(String, Site)],
@@ -29,22 +29,23 @@ struct Program<'a> {
 }
 
 impl Program<'_> {
-    /// Gives the call's nanoseconds. Each one holds three instructions.
+    /// Gives the call's nanoseconds. Each one holds three instructions, and allocates two bytes.
     fn call(&mut self, depth: u64) -> u64 {
         let number = self.random.below(self.sites.len() as u64) as usize;
         let (name, site) = &self.sites[number];
         let by = (number == 0).then(|| ["A", "B"][self.random.below(2) as usize]);
         let rows: Vec<String> =
             [name.clone()].into_iter().chain(by.map(|label| format!("{name} [{label}]"))).collect();
-        let token = self.thread.enter(site, by);
+        let guard = self.thread.enter(site, by);
         let own = 1 + self.random.below(500);
         self.world.run(own, own * 3, 0);
+        current::count_allocation(own as usize * 2);
         let outside = self.open.len();
         self.open.extend(rows.clone());
         let callees = if depth == 0 { 0 } else { self.random.below(4) };
         let total = own + (0..callees).map(|_| self.call(depth - 1)).sum::<u64>();
         self.open.truncate(outside);
-        self.thread.exit(token);
+        drop(guard);
         for row in rows {
             let is_first = !self.open.contains(&row);
             let truth = self.truth.entry(row).or_default();
@@ -75,20 +76,21 @@ fn run(
 ) -> (Data, BTreeMap<String, Truth>, u64) {
     let (script, sites) = (Script::new(sampling, seed), sites(scopes));
     let (mut truth, mut all) = (BTreeMap::new(), 0);
-    for thread in 0..3 {
-        let random = Random(seed * 3 + thread);
+    for number in 0..3 {
+        let (thread, random) = (script.thread(), Random(seed * 3 + number));
         let mut program = Program {
-            thread: script.thread(),
+            thread: &thread,
             world: script.world,
             random,
             sites: &sites,
             open: Vec::new(),
             truth,
         };
-        all += (0..calls).map(|_| program.call(depth)).sum::<u64>();
+        thread.run(|| all += (0..calls).map(|_| program.call(depth)).sum::<u64>());
         truth = program.truth;
-        if thread > 0 {
-            program.thread.0.retire();
+        // The scripted threads share one CPU clock, which only exact figures are safe from.
+        if number > 0 || sampling == Sampling::Auto {
+            thread.registration.retire();
         }
     }
     (script.profile(), truth, all)
@@ -120,9 +122,10 @@ fn assert_tree_adds_up(profile: &Data, all: u64) {
 #[test]
 fn totals_count_recursion_once_and_self_costs_add_up() {
     for seed in 0..100 {
-        let sampling = if seed % 2 == 0 { Sampling::All } else { Sampling::Auto };
+        let sampling = if seed % 2 == 0 { Sampling::All } else { Sampling::Time };
         let (profile, truth, all) = run(seed, sampling, 1 + seed as usize % 6, 20, 6);
         assert_eq!(found(&profile, TIME, 1), truth, "seed {seed}");
+        assert_eq!(found(&profile, BYTES, 2), truth, "seed {seed}");
         if sampling == Sampling::All {
             assert_eq!(found(&profile, INSTRUCTIONS, 3), truth, "seed {seed}");
         }
@@ -132,66 +135,46 @@ fn totals_count_recursion_once_and_self_costs_add_up() {
 }
 
 #[test]
-fn merging_adds_up_in_any_order() {
-    let in_any_order = |mut data: Data| {
-        let mut paths: Vec<String> = Vec::new();
-        let mut nodes = BTreeMap::new();
-        for node in std::mem::take(&mut data.tree) {
-            let path = format!(
-                "{}/{}:{}",
-                node.parent.map_or("", |parent| &paths[parent]),
-                node.name,
-                node.recursive
-            );
-            nodes.insert(path.clone(), (node.calls, node.metrics));
-            paths.push(path);
-        }
-        (data, nodes)
-    };
-    for seed in 0..20 {
-        let runs =
-            [0, 1, 2].map(|part| run(seed * 3 + part, Sampling::Auto, 2 + part as usize, 10, 4));
-        let merged =
-            |order: [usize; 3]| Data::merge(order.map(|part| runs[part].0.clone())).unwrap();
-        let whole = merged([0, 1, 2]);
-        assert_tree_adds_up(&whole, runs.iter().map(|run| run.2).sum());
-        let calls: u64 = runs.iter().map(|run| run.1["s1"].calls).sum();
-        assert_eq!(
-            metric(&whole, "s1", TIME)
-                .histogram
-                .buckets()
-                .iter()
-                .map(|bucket| bucket.1)
-                .sum::<u64>(),
-            calls
-        );
-
-        let in_two_steps = Data::merge([
-            runs[1].0.clone(),
-            Data::merge([2, 0].map(|part| runs[part].0.clone())).unwrap(),
-        ]);
-        for other in [merged([2, 1, 0]), merged([1, 0, 2]), in_two_steps.unwrap()] {
-            assert_eq!(in_any_order(other), in_any_order(whole.clone()));
-        }
-    }
-}
-
-#[test]
 fn past_the_limit_on_paths_the_scopes_stay_exact() {
-    let (profile, truth, _) = run(5, Sampling::Auto, 30, 600, 11);
+    let (profile, truth, _) = run(5, Sampling::Time, 30, 600, 11);
     assert!(
-        profile.notes.iter().any(|note| note.contains(&MAX_NODES.to_string())),
+        profile.notes.iter().any(|note| note.contains(&MAX_PATHS.to_string())),
         "{:?}",
         profile.notes
     );
     assert_eq!(found(&profile, TIME, 1), truth);
+    assert_eq!(found(&profile, BYTES, 2), truth);
+}
+
+#[test]
+fn sampled_recursion_keeps_exact_counts_and_a_tree_that_adds_up() {
+    let (mut held, mut figures) = (0, 0);
+    for seed in 0..20 {
+        let (profile, truth, _) = run(seed, Sampling::Auto, 6, 3_000, 7);
+        assert_eq!(found(&profile, BYTES, 2), truth, "seed {seed}");
+        assert_consistent(&profile);
+        assert_tree_adds_up(
+            &profile,
+            profile.whole_scopes().map(|scope| scope.metrics[TIME].own).sum(),
+        );
+        for (scope, truth) in truth {
+            let time = metric(&profile, &scope, TIME);
+            assert!(time.high - time.low < truth.total * 3 / 2, "{truth:?}: {time:?}");
+            held += u32::from((time.low..=time.high).contains(&truth.total));
+            held += u32::from((time.self_low..=time.self_high).contains(&truth.own));
+            figures += 2;
+        }
+    }
+    assert!(held * 100 >= figures * 93, "{held} of {figures}");
 }
 
 #[test]
 fn past_the_limit_on_scopes_they_fold_into_one() {
     let (script, sites) = (Script::new(Sampling::Auto, 1), sites(MAX_SCOPES + 10));
     let thread = script.thread();
-    sites.iter().for_each(|(_, site)| thread.call(site, || script.world.run(100, 0, 0)));
+    thread.run(|| {
+        sites.iter().for_each(|(_, site)| thread.call(site, || script.world.run(100, 0, 0)))
+    });
     let profile = script.profile();
     assert_eq!(
         (profile.scopes.len(), profile.scope(OTHER_SCOPES).unwrap().calls),
@@ -205,12 +188,13 @@ fn past_the_limit_on_depth_calls_are_still_counted() {
     let script = Script::new(Sampling::Auto, 1);
     let (thread, site) = (script.thread(), Site::named("deep"));
     let descend = |_| {
-        let token = thread.enter(&site, None);
+        let guard = thread.enter(&site, None);
         script.world.run(10, 0, 0);
-        token
+        guard
     };
-    let tokens: Vec<Token> = (0..MAX_DEPTH + 7).map(descend).collect();
-    tokens.into_iter().rev().for_each(|token| thread.exit(token));
+    thread.run(|| {
+        (0..MAX_DEPTH + 7).map(descend).collect::<Vec<_>>().into_iter().rev().for_each(drop)
+    });
     let (profile, calls) = (script.profile(), MAX_DEPTH as u64 + 7);
     assert_eq!(
         found(&profile, TIME, 1)["deep"],
@@ -224,15 +208,17 @@ fn reset_forgets_all_but_the_open_calls_which_start_anew() {
     let script = Script::new(Sampling::Auto, 1);
     let (thread, world) = (script.thread(), script.world);
     let [main, warm_up, hot] = ["main", "warm-up", "hot"].map(Site::named);
-    let _open = thread.enter(&main, None);
-    thread.call(&warm_up, || world.run(9_000, 9_000, 0));
-    (0..1_000).for_each(|_| thread.call(&hot, || world.run(900, 900, 0)));
-    script.recording.reset();
-    (0..100).for_each(|_| thread.call(&hot, || world.run(200, 600, 0)));
+    thread.run(|| {
+        std::mem::forget(thread.enter(&main, None));
+        thread.call(&warm_up, || world.run(9_000, 9_000, 0));
+        (0..100_000).for_each(|_| thread.call(&hot, || world.run(900, 900, 0)));
+        script.recording.reset();
+        (0..50).for_each(|_| thread.call(&hot, || world.run(400, 1_200, 0)));
+    });
 
     let profile = script.profile();
     let expected = [
-        ("hot", Truth { calls: 100, total: 20_000, own: 20_000 }),
+        ("hot", Truth { calls: 50, total: 20_000, own: 20_000 }),
         ("main", Truth { calls: 1, total: 20_000, own: 0 }),
     ];
     let expected = BTreeMap::from(expected.map(|(name, truth)| (name.to_owned(), truth)));
@@ -241,6 +227,6 @@ fn reset_forgets_all_but_the_open_calls_which_start_anew() {
         (expected.clone(), expected)
     );
     let time = metric(&profile, "hot", TIME);
-    assert_eq!((time.samples, time.min, time.max), (100, Some(200), Some(200)));
+    assert_eq!((time.samples, time.min, time.max), (50, Some(400), Some(400)));
     assert_eq!(profile.scope("main").unwrap().open, 1);
 }
