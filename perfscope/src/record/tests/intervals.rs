@@ -1,6 +1,6 @@
 //! Each interval tells of its own calls, and together they are the total.
 
-use super::script::{CPU_TIME, INSTRUCTIONS, Random, Script, TIME, metric};
+use super::script::{BLOCKED, CPU_TIME, INSTRUCTIONS, Random, Script, TIME, Thread, metric};
 use crate::config::Sampling;
 use crate::profile::Interval;
 use crate::record::{Site, Totals, export_interval};
@@ -144,4 +144,50 @@ fn a_thread_that_ends_brings_only_its_last_part() {
     thread.registration.retire();
     assert_eq!(counted(), 300);
     assert_eq!(counted(), 0);
+}
+
+/// Calls a chain of `depth` scopes, each picked at random from `sites`, and `innermost` in the last.
+fn call_at_random(
+    script: &Script,
+    thread: &Thread<'_>,
+    sites: &[Site],
+    random: &mut Random,
+    depth: u32,
+    innermost: &mut dyn FnMut(),
+) {
+    let _call = thread.enter(&sites[random.below(sites.len() as u64) as usize], None);
+    script.world.run(random.below(100), 200, 0);
+    match depth {
+        0 => innermost(),
+        _ => call_at_random(script, thread, sites, random, depth - 1, innermost),
+    }
+}
+
+#[test]
+fn self_costs_fit_their_caller_when_an_interval_ends_inside_a_recursive_call() {
+    for seed in 0..10 {
+        let script = Script::new(Sampling::Auto, seed);
+        let (thread, mut random, mut saved) = (script.thread(), Random(seed), Totals::default());
+        let (main, sites) = (Site::named("main"), ["a", "b", "c"].map(Site::named));
+        let mut stall_and_check = || {
+            script.world.sleep(5_000_000);
+            let interval = end_interval(&script, &mut saved);
+            for name in [TIME, CPU_TIME, BLOCKED, INSTRUCTIONS] {
+                let metrics = interval.scopes.iter().filter_map(|scope| scope.metrics.get(name));
+                let own: u64 = metrics.map(|metric| metric.own).sum();
+                let main = interval.scopes.last().unwrap().total(name).unwrap();
+                assert!(own <= main, "{name}, seed {seed}: {own} in {main}");
+            }
+        };
+        thread.run(|| {
+            let _main = thread.enter(&main, None);
+            let mut chain = |innermost: &mut dyn FnMut()| {
+                call_at_random(&script, &thread, &sites, &mut random, 5, innermost)
+            };
+            for _ in 0..10 {
+                (0..10_000).for_each(|_| chain(&mut || ()));
+                chain(&mut stall_and_check);
+            }
+        });
+    }
 }

@@ -214,10 +214,14 @@ impl Records {
         }
     }
 
-    /// Whether this kind of span belongs in the node's sums. A leaf sums segments, and any other
-    /// node sums calls.
+    /// Whether this kind of span belongs in the node's sums. A recursive leaf sums segments, unless
+    /// its cost is already in its anchor's self cost. Any other node sums calls.
     pub fn sums_take(&self, node: usize, span: Span) -> bool {
-        self.tree.nodes[node].path.is_leaf() == (span == Span::Segment)
+        let record = &self.tree.nodes[node];
+        match span {
+            Span::Call => !record.path.is_leaf(),
+            Span::Segment => record.node.needs_self_cost,
+        }
     }
 
     /// Adds the call to the sums, and unless it is one of the polls of a future that is added up as
