@@ -120,7 +120,7 @@ pub fn of_scopes<'a>(
     rows
 }
 
-/// With these, the shares add up to 100%.
+/// With these, the self costs add up to the process's CPU time.
 pub fn rest_of_cpu<'a>(data: &Data, whole: &Whole) -> Vec<Row<'a>> {
     if whole.metric != metric::CPU_TIME {
         return Vec::new();
@@ -128,10 +128,14 @@ pub fn rest_of_cpu<'a>(data: &Data, whole: &Whole) -> Vec<Row<'a>> {
     let costs = data.whole_scopes().filter_map(|scope| scope.metrics.get(whole.metric));
     let is_estimate = costs.into_iter().any(|cost| cost.low != cost.high);
     let outside = Row::remark(whole, Label::new(0, OUTSIDE), whole.outside_ns, is_estimate);
-    let overhead = Row::remark(whole, Label::new(0, OVERHEAD), Some(whole.overhead_ns), true);
+    let overhead = whole.overhead_share().map(|share| Row {
+        label: Label::new(0, OVERHEAD),
+        own: [marked(true, format::duration(whole.overhead_ns)), share],
+        ..Row::default()
+    });
     // Estimates that add up to all of the CPU time leave nothing to show for the rest.
     let has_outside = !is_estimate || whole.outside_ns != Some(0.0);
-    let rows = [has_outside.then_some(outside), (whole.overhead_ns > 0.0).then_some(overhead)];
+    let rows = [has_outside.then_some(outside), overhead];
     rows.into_iter().flatten().collect()
 }
 

@@ -136,6 +136,19 @@ synthesize              8    18.0 s     36%      6.00 s        -           -    
 }
 
 #[test]
+fn our_own_share_reaches_up_to_the_cost_of_counting_the_calls() {
+    let row = |total_ms: u64, counting_ms: u64| {
+        let mut data = synthesis();
+        (data.overhead.total_ns, data.overhead.hot_path_ns) =
+            (total_ms * MS, Some(counting_ms * MS));
+        cells(&shown(&data, Table::Flat), "(perfscope itself)").join(" | ")
+    };
+    assert_eq!(row(500, 600), "~500 ms | 1.0–2.2%");
+    assert_eq!(row(500, 1), "~500 ms | ~1.0%");
+    assert_eq!(row(10, 190), "~10.0 ms | <0.4%");
+}
+
+#[test]
 fn a_terminal_gets_the_columns_that_fit_and_colour_only_where_it_is_wanted() {
     let on = |width, has_colour| summary(&synthesis(), Table::Flat, Screen { width, has_colour });
     let (narrow, wide) = (on(80, false), on(140, false));

@@ -11,7 +11,10 @@ use crate::profile::{Data, Metric, ScopeRecord, metric};
 pub struct Whole {
     pub metric: &'static str,
     pub outside_ns: Option<f64>,
+    /// The part of our cost that was measured, and is in no scope.
     pub overhead_ns: f64,
+    /// The most that counting calls added to the scopes' own figures.
+    counting_ns: f64,
     pub total: f64,
 }
 
@@ -22,7 +25,7 @@ impl Whole {
         if !data.whole_scopes().any(has_cpu) {
             let metric = data.main_metric();
             let total = data.whole_scopes().filter_map(|scope| own(scope, metric)).sum();
-            return Self { metric, outside_ns: None, overhead_ns: 0.0, total };
+            return Self { metric, outside_ns: None, overhead_ns: 0.0, counting_ns: 0.0, total };
         }
         // Time stands in for a scope's missing CPU time, unless that shows that it slept.
         let cpu_of = |scope| own(scope, metric::CPU_TIME).or_else(|| own(scope, metric::TIME));
@@ -35,7 +38,19 @@ impl Whole {
         let measured: f64 =
             data.whole_scopes().filter_map(|scope| own(scope, metric::CPU_TIME)).sum();
         let total = data.run.cpu_ns().map_or(measured + overhead_ns, |ns| measured.max(ns as f64));
-        Self { metric: metric::CPU_TIME, outside_ns, overhead_ns, total }
+        let counting_ns = data.overhead.hot_path_ns.unwrap_or(0) as f64;
+        Self { metric: metric::CPU_TIME, outside_ns, overhead_ns, counting_ns, total }
+    }
+
+    /// Our share of the CPU time: from what was measured, to that and all counting of calls.
+    pub fn overhead_share(&self) -> Option<String> {
+        let [low, high] = [0.0, self.counting_ns]
+            .map(|counting_ns| format::percent(self.share(self.overhead_ns + counting_ns)));
+        (self.overhead_ns > 0.0).then(|| match low {
+            _ if low == high => marked(true, low),
+            _ if low.starts_with('<') => figure::below(high),
+            _ => format::range(&low, &high),
+        })
     }
 
     /// `self CPU`.

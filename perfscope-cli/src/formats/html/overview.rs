@@ -29,10 +29,7 @@ impl Overview {
             ("elapsed time", (run.elapsed_ns > 0).then(|| duration(run.elapsed_ns as f64))),
             ("CPU time, of all threads", cpu_ns.map(duration)),
             ("CPU outside scopes", whole.outside_ns.filter(|&ns| ns > 0.0).and_then(share)),
-            (
-                "CPU in perfscope",
-                (whole.overhead_ns > 0.0).then(|| share(whole.overhead_ns)).flatten(),
-            ),
+            ("CPU in perfscope", cpu_ns.and(whole.overhead_share())),
             ("kernel's part of all CPU", run.system_ns.and_then(|ns| share(ns as f64))),
             ("threads with scopes", (run.threads > 0).then(|| integer(run.threads))),
             ("peak memory", run.peak_rss_bytes.map(|peak| bytes(peak as f64))),
