@@ -8,12 +8,17 @@ const toneOf = change => (!hasMoved(change) ? "soft" : change.per === "ratio" ? 
 
 // The axis is the logarithm of the factor, up to `reach`, so that double and half are as far.
 function intervalPicture(change, reach) {
-  const x = share => 80 + 74 * Math.max(-1, Math.min(1, Math.log1p(share ?? Infinity) / reach));
+  const position = share => Math.log1p(share ?? Infinity) / reach;
+  const x = share => 80 + 74 * Math.max(-1, Math.min(1, position(share)));
   const [low, high] = change.interval ?? [];
+  const at = x(change.change), outward = 4 * Math.sign(position(change.change));
+  const paint = { stroke: "currentColor", fill: change.interval ? "currentColor" : "none" };
   return svg("svg", { width: 160, height: 18, class: toneOf(change), "aria-hidden": "true" },
     svg("line", { x1: 80, x2: 80, y1: -4, y2: 22, stroke: "var(--soft)", opacity: 0.5 }),
     change.interval && svg("line", { x1: x(low), x2: x(high), y1: 9, y2: 9, stroke: "currentColor", "stroke-width": 2 }),
-    svg("circle", { cx: x(change.change), cy: 9, r: 3.5, stroke: "currentColor", fill: change.interval ? "currentColor" : "none" }));
+    Math.abs(position(change.change)) > 1
+      ? svg("polygon", { points: `${at - outward},5 ${at + outward},9 ${at - outward},13`, ...paint })
+      : svg("circle", { cx: at, cy: 9, r: 3.5, ...paint }));
 }
 
 // Each change, with its scope's short name and its cells as the text report writes them.
@@ -60,7 +65,7 @@ function comparisonSections(comparison, sides, onSelect) {
     html("section", { id: "changes" },
       titled("h2", "What changed from A to B", picker("Show", views, views[0][0], table.filter),
         "A and B are averages over each side's runs, with nested scopes included. The dot is the measured change, and the line its 95% confidence interval. ",
-        "Where the line crosses zero, noise alone could explain the change."),
+        "Where the line crosses zero, noise alone could explain the change. An arrowhead is a change beyond the end of the axis."),
       table.element, comparison.functions_inside && writtenTable(comparison.functions_inside)),
   ];
 }

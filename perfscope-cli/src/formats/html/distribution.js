@@ -29,7 +29,7 @@ function distributionPanel(side, sides) {
     replace(bar, titled("h3", html("span", { class: "name" }, scope.name), controls,
       "The distribution of single calls. The axis is logarithmic, and a bar's area is its share of the calls. Dashed lines mark the median (p50) and p99."));
     replace(inside, insidePanel(side, scope.inside, titled("h3", "Its functions and source lines")));
-    replace(slowest, slowestTable(scope));
+    replace(slowest, slowestTable(scope, side));
     draw(scope);
   }
   return { show, element: html("div", { id: "distribution" }, bar, html("div", { class: "detail" }, chart, figures), inside, slowest) };

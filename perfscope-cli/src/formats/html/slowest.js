@@ -2,13 +2,14 @@
 
 const MOST_SLOW_ROWS = 12;
 
-function slowestTable(scope) {
+function slowestTable(scope, side) {
   if (scope.slowest.length === 0) return null;
   const hasNotes = scope.slowest.some(call => call.note != null);
   const headers = [scope.metrics.latency ? "latency" : "time", "began, from the start of the run", "thread", ...(hasNotes ? ["note"] : [])];
   const cell = text => html("td", { class: "left" }, text);
   const row = call => html("tr", {}, [duration(call.time_ns), duration(call.start_ns), call.thread, call.note ?? ""].slice(0, headers.length).map(cell));
-  return [titled("h3", "Its slowest calls", null, "The slowest of the calls that were measured. If there were several runs, these are from the last."), html("div", { class: "scroll" }, html("table", { id: "slowest", "aria-label": "Slowest calls" },
+  const title = titled("h3", "Its slowest calls", null, "The slowest of the calls that were measured.", side.runs > 1 && " This is the last run.");
+  return [title, html("div", { class: "scroll" }, html("table", { id: "slowest", "aria-label": "Slowest calls" },
     html("thead", {}, html("tr", {}, headers.map(text => html("th", { scope: "col", class: "left" }, text)))),
     html("tbody", {}, scope.slowest.map(row))))];
 }
