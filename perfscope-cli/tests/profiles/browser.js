@@ -78,7 +78,8 @@ function phases() {
 }
 
 function sides() {
-  const changes = all("#changes tbody tr").map(row => [...row.cells].map(cell => cell.textContent).join(" "));
+  const content = cell => (cell.querySelector("polygon") ? "arrowhead" : cell.textContent);
+  const changes = all("#changes tbody tr").map(row => [...row.cells].map(content).join(" "));
   const allocs = all("nav [aria-pressed]").map(button => {
     button.click();
     const column = texts("#scopes [role=grid] th").indexOf("allocs/call");

@@ -103,15 +103,15 @@ fn both_phases_are_in_the_time_series() {
 
 fn a_comparison_shows_both_sides() {
     let seen =
-        in_browser(&["compare", "-r", "2", &line("allocates 1"), &line("allocates 3")], "sides");
+        in_browser(&["compare", "-r", "2", &line("allocates 1"), &line("allocates 5")], "sides");
     assert!(
         seen["changes"]
             .as_array()
             .unwrap()
-            .contains(&json!("parse allocs/call 1.00 3.00 +200% exact  higher")),
+            .contains(&json!("parse allocs/call 1.00 5.00 +400% exact arrowhead higher")),
         "{seen:#}"
     );
-    assert_eq!(seen["allocs"], json!(["1.00", "3.00"]));
+    assert_eq!(seen["allocs"], json!(["1.00", "5.00"]));
 }
 
 fn controls_keep_their_state() {

@@ -19,13 +19,14 @@ pub fn tests() -> Vec<Named> {
     ]
 }
 
+/// With one run a side, time is not judged, so noise in it cannot change the rows or the hypothesis.
 fn one_added_allocation_is_found_and_named() {
     let outcome = exits(
         0,
         perfscope([
             "compare",
             "-r",
-            "3",
+            "1",
             "--save",
             "kept",
             &line("allocates 1"),

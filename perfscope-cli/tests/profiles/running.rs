@@ -145,7 +145,8 @@ fn an_interrupted_comparison_shows_the_runs_that_had_ended() {
     let outcome = running.wait();
     assert_eq!(outcome.status.code(), Some(128 + libc::SIGTERM), "{outcome}");
     assert_says(&outcome.stdout, "3 runs)");
-    assert_says(&outcome.stdout, "parse allocs/call 1.00 2.00 +100% exact higher");
+    // The scope's name is on the row of its time instead, if that has changed too.
+    assert_says(&outcome.stdout, "allocs/call 1.00 2.00 +100% exact higher");
 }
 
 fn a_process_that_outlives_the_command_is_part_of_its_run() {
