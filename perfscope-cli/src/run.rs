@@ -166,8 +166,8 @@ fn add_overhead(document: &mut Document, usages: &Usages, stated: &Overhead) {
         if let Some((low, high)) = stated.range_ns().filter(|_| name == "CPU time") {
             let [low, high] = [low, high.unwrap_or(low)].map(|ns| signed(ns as f64 / found.before));
             lines.push(format!(
-                "The profile's own estimate is {low} to {high}. That leaves out start-up and the \
-                 report, which take about 3 ms."
+                "The profile's own estimate is {low} to {high}. That leaves out start-up, the \
+                 report, and the effect on the program's caches."
             ));
         }
     }

@@ -120,8 +120,9 @@ pub struct Overhead {
     /// CPU time that was measured. The scopes' figures do not hold it.
     #[serde(skip_serializing_if = "is_default")]
     pub total_ns: u64,
-    /// What counting the calls takes on top of that, at most. The CPU overlaps it with the program's
-    /// own work, so it is not subtracted. Absent where `total_ns` holds all that was known.
+    /// What counting calls and allocations takes on top of that, at most. The CPU overlaps it with
+    /// the program's own work, so it is not subtracted. Absent where `total_ns` holds all that was
+    /// known.
     pub hot_path_ns: Option<u64>,
     pub per_call: BTreeMap<String, CallCost>,
 }

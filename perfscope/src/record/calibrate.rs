@@ -121,6 +121,9 @@ pub fn calibrate(rules: &Rules, counters: Arc<dyn Source>) -> Costs {
         return Costs { between_steps: between_steps(&recorder, &counts), ..costs };
     }
 
+    if rules.metrics.counts_allocations() {
+        costs.time_of_allocation = time_of_allocation(&recorder, rules.clock);
+    }
     let deadline = Instant::now() + PATIENCE;
     counters.with_each_group_alone(&mut |group| {
         let is_running = |&index: &usize| {
@@ -149,6 +152,30 @@ pub fn calibrate(rules: &Rules, counters: Arc<dyn Source>) -> Costs {
         }
     }
     costs
+}
+
+/// Measures [`Costs::time_of_allocation`]. The fastest round is taken, as noise only adds time.
+fn time_of_allocation(recorder: &Recorder, clock: &dyn Clock) -> f64 {
+    const ALLOCATIONS: u32 = 256;
+    let allocate: fn() = || current::count_allocation(black_box(1));
+    let free: fn() = || current::count_free(black_box(1));
+    let (allocate, free) = black_box((allocate, free));
+    let fastest = || {
+        let round = |_| {
+            let start = clock.now();
+            for _ in 0..ALLOCATIONS {
+                allocate();
+                free();
+            }
+            clock.now().saturating_sub(start)
+        };
+        (0..ROUNDS).map(round).min().unwrap_or(0)
+    };
+    // Here the thread has no recorder, as when recording is off.
+    let off_ns = fastest();
+    let mut on_ns = 0;
+    current::as_the_program(recorder, || on_ns = fastest());
+    on_ns.saturating_sub(off_ns) as f64 / f64::from(ALLOCATIONS)
 }
 
 /// From the turn of each second until the kernel's next timer tick, `clock_gettime` runs extra

@@ -53,6 +53,8 @@ pub struct Costs {
     pub time: PerStep<f64>,
     /// The part of [`Step::Timed`] that falls between the call's two timestamps.
     pub time_inside_timed: f64,
+    /// The nanoseconds that recording adds to one allocation and its release. They are not subtracted.
+    pub time_of_allocation: f64,
     /// For each counter of the layout.
     pub counters: Vec<PerStep<f64>>,
     /// For each counter, half the 95% confidence interval of [`Step::InsideRead`], which is

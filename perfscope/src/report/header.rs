@@ -84,7 +84,8 @@ fn scheduling(run: &Run) -> Option<String> {
     )
 }
 
-/// `2.5–3.7% of the CPU time`: from what was measured, to that and all counting of calls.
+/// `2.5–3.7% of the CPU time`: from what was measured, to that plus the counting of calls and
+/// allocations.
 fn overhead(data: &Data) -> Option<String> {
     let (low, high) = data.overhead.range_ns()?;
     let share = |ns: u64| Some(ns as f64 / data.run.cpu_ns()? as f64);

@@ -13,7 +13,7 @@ pub struct Whole {
     pub outside_ns: Option<f64>,
     /// The part of our cost that was measured, and is in no scope.
     pub overhead_ns: f64,
-    /// The most that counting calls added to the scopes' own figures.
+    /// The most that counting calls and allocations added to the scopes' own figures.
     counting_ns: f64,
     pub total: f64,
 }
@@ -42,7 +42,7 @@ impl Whole {
         Self { metric: metric::CPU_TIME, outside_ns, overhead_ns, counting_ns, total }
     }
 
-    /// Our share of the CPU time: from what was measured, to that and all counting of calls.
+    /// Our share of the CPU time: from what was measured, to that plus the counting.
     pub fn overhead_share(&self) -> Option<String> {
         let [low, high] = [0.0, self.counting_ns]
             .map(|counting_ns| format::percent(self.share(self.overhead_ns + counting_ns)));

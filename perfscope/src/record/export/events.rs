@@ -18,9 +18,13 @@ pub fn complete(totals: &Totals, rules: &Rules, data: &mut Data) {
         CallCost { inside: tidy(inside), in_parent: tidy(cost[Step::Call as usize]) }
     };
     if rules.metrics.has_time {
+        let allocations = data.whole_scopes().filter_map(|scope| scope.metrics.get(metric::ALLOCS));
+        let allocations: f64 = allocations.map(|allocs| allocs.own as f64).sum();
+        let hot_path_ns =
+            totals.activity.hot_path_ns + allocations * rules.costs.time_of_allocation;
         let overhead = &mut data.overhead;
         overhead.total_ns = totals.activity.overhead_ns.round() as u64;
-        overhead.hot_path_ns = Some(totals.activity.hot_path_ns.round() as u64);
+        overhead.hot_path_ns = Some(hot_path_ns.round() as u64);
         let time = per_call(&rules.costs.time, rules.costs.time_inside_timed);
         overhead.per_call.insert(metric::TIME.to_owned(), time);
     }

@@ -2,7 +2,7 @@
 
 use super::script::{INSTRUCTIONS, READING_NS, Script, TIME, metric};
 use crate::config::Sampling;
-use crate::record::Site;
+use crate::record::{Site, current};
 
 #[test]
 fn many_hot_scopes_share_the_budget() {
@@ -33,6 +33,19 @@ fn a_scope_that_is_cheap_to_time_stays_exact_and_needs_no_ticks() {
     assert_eq!([time.low, time.total, time.high], [1_000_050_000; 3]);
     assert_eq!((time.samples, time.min, time.max), (100_000, Some(10_000), Some(10_001)));
     assert_eq!(script.world.rounds.get(), 0);
+}
+
+#[test]
+fn the_stated_overhead_allows_for_counting_each_allocation_once() {
+    let script = Script::new(Sampling::Auto, 1);
+    let (thread, [outer, inner]) = (script.thread(), ["outer", "inner"].map(Site::named));
+    thread.run(|| {
+        let _outer = thread.enter(&outer, None);
+        let _inner = thread.enter(&inner, Some("label"));
+        (0..1_000).for_each(|_| current::count_allocation(8));
+    });
+    // In the script, counting an allocation takes 2 ns, and counting a call takes no time.
+    assert_eq!(script.profile().overhead.hot_path_ns, Some(2_000));
 }
 
 #[test]

@@ -251,6 +251,7 @@ impl Script {
         let mut costs = Costs::free(2);
         costs.time[Step::Timed as usize] = TIMING_NS;
         costs.time_inside_timed = TIMING_NS;
+        costs.time_of_allocation = 2.0;
         let metrics = Metrics::new(&layout, true, true);
         let rules = Rules { clock: world, sampling, layout, metrics, costs: Arc::new(costs), seed };
         let recording = Recording::new(rules, Arc::default(), start_ticker);
