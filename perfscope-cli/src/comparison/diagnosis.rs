@@ -5,7 +5,7 @@ use perfscope::__private::report::format::duration;
 use serde::Serialize;
 
 use super::cause::Cause;
-use super::change::{Change, Direction, Per, signed};
+use super::change::{Change, Direction, Per, signed, weightiest};
 use super::inside::Inside;
 use super::next_step::next_step;
 use super::{Comparison, Side, Verdict, simulated};
@@ -361,6 +361,22 @@ fn instructions_behind_whole_run<'a>(
     (expected / (time.after - time.before) >= MOST_OF_IT).then_some(instructions)
 }
 
+/// A hot scope's time is sampled, so on a busy machine it can be within noise while its caller's
+/// has clearly moved. Returns such a scope's clear change in CPU time, if its self cost moved more
+/// than that of `time`'s scope, or by at least half of the whole run's change.
+fn cpu_behind_caller<'a>(comparison: &'a Comparison, time: &Change) -> Option<&'a Change> {
+    let is_within_noise = |scope: &Option<String>| {
+        !comparison.times().any(|change| change.scope == *scope && change.has_moved())
+    };
+    let cpu = weightiest(comparison.changes.iter().filter(|change| {
+        change.metric == metric::CPU_TIME
+            && change.direction == time.direction
+            && is_within_noise(&change.scope)
+    }))?;
+    let rival = time.own_effect * if time.scope.is_some() { 1.0 } else { MOST_OF_IT };
+    ((cpu.own_effect - rival) * time.change.signum() > 0.0).then_some(cpu)
+}
+
 impl Diagnosis {
     pub(super) fn of<'a>(
         comparison: &'a Comparison,
@@ -384,7 +400,7 @@ impl Diagnosis {
                 .filter(|change| change.scope == lead.scope)
                 .collect(),
             direction: lead.direction,
-            time: Some(lead).filter(|lead| lead.decides_verdict()),
+            time: Some(lead).filter(|lead| metric::is_duration(&lead.metric)),
             name: comparison.name(lead.scope.as_deref()),
             is_parallel: sides.iter().flat_map(|side| side.runs.profiles()).any(|profile| {
                 lead.scope
@@ -398,6 +414,7 @@ impl Diagnosis {
             .and_then(|time| instructions_behind_whole_run(comparison, time))
             .filter(|instructions| case_of(instructions).instructions(None).is_some());
         let time = time.filter(|_| in_scope.is_none());
+        let time = time.map(|time| cpu_behind_caller(comparison, time).unwrap_or(time));
         let lead =
             in_scope.or(time).or(weighted.first().copied()).or_else(|| comparison.main_count())?;
         let case = case_of(lead);

@@ -320,7 +320,8 @@ pub fn memmove_is_named_in_the_smallvec_experiment_and_perf_record_agrees() {
     let terms = text(terms_example().unwrap());
     let [before, after] = ["vec", "smallvec"]
         .map(|variant| format!("{} {variant}", shlex::try_quote(&terms).unwrap()));
-    let outcome = exits(0, perfscope(["compare", "-r4", "-w0", "--lines", &before, &after]));
+    // With one run a side, the exact change in allocations picks the scope, and noise in time cannot.
+    let outcome = exits(0, perfscope(["compare", "-r1", "-w0", "--lines", &before, &after]));
     let table = outcome
         .stdout
         .split_once("Inside enforce_xor, CPU time")

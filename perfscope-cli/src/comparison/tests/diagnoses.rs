@@ -87,6 +87,32 @@ fn the_callee_is_named_and_not_the_caller_that_contains_it() {
 }
 
 #[test]
+fn a_callee_whose_time_is_too_noisy_is_named_by_its_cpu_time() {
+    // The leaf's waits differ between runs. The caller's own waits make up for them.
+    let side = |leaf_cpu: f64, caller_cpu: f64| {
+        let run = |number: u32| {
+            let (leaf_cpu, waits) = (leaf_cpu + f64::from(number), 400.0 * f64::from(number));
+            let cpu = caller_cpu + leaf_cpu;
+            let mut caller = scope("caller", &[("time", cpu + 2000.0), ("task-clock", cpu)]);
+            let leaf = scope("leaf", &[("time", leaf_cpu + waits), ("task-clock", leaf_cpu)]);
+            for (name, metric) in &mut caller.metrics {
+                metric.own -= leaf.metrics[name].total;
+            }
+            let mut profile = profile(vec![caller, leaf]);
+            profile.run.elapsed_ns = profile.scopes[0].metrics["time"].total;
+            profile
+        };
+        (0..6).map(run).collect()
+    };
+    let diagnose = |leaf_cpu, caller_cpu| {
+        compare(side(300.0, 900.0), side(leaf_cpu, caller_cpu), &[]).diagnosis.unwrap().hypothesis
+    };
+    let (by_leaf, by_caller) = (diagnose(600.0, 910.0), diagnose(400.0, 1500.0));
+    assert!(by_leaf.starts_with("leaf used more CPU (CPU/call 302 ns to 602 ns"), "{by_leaf}");
+    assert!(by_caller.starts_with("caller used more CPU"), "{by_caller}");
+}
+
+#[test]
 fn waiting_for_a_cpu_is_told_apart_from_blocking() {
     let costs =
         |time, blocked| runs(6, &[("time", time), ("task-clock", 300.0), ("blocked", blocked)]);
