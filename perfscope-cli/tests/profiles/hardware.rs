@@ -48,7 +48,8 @@ fn two_percent_more_instructions_break_only_the_tighter_rule() {
 
 fn samples_of_instructions_go_to_the_scope_that_ran_them() {
     let _turn = MACHINE.lock();
-    for workload in ["shares 400 10000", "shares 4000000 1"] {
+    // The short calls give each scope about 1,900 samples, so 5 points are five standard errors.
+    for workload in ["shares 400 50000", "shares 4000000 1"] {
         crate::lines::assert_four_to_one(&crate::lines::sampled(
             "instructions/period=50021/",
             workload,
