@@ -1,5 +1,7 @@
 //! Measures what each step of recording costs, by running the real code on a scratch recorder.
 
+mod rounds;
+
 use std::hint::black_box;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -20,10 +22,9 @@ use super::ticker::Ticker;
 use crate::clock::Clock;
 use crate::config::Simulation;
 use crate::counters::{EventCounts, SimulatedCounts, Source};
+use rounds::{Figures, Round, Trial};
 
 const ROUNDS: usize = 3;
-/// Half the 95% Student's t interval for the mean of three values, as a multiple of their range.
-const RANGES_IN_ERROR: f64 = 1.5;
 /// The longest that calibration waits for a counter group that other users keep off the PMU.
 const PATIENCE: Duration = Duration::from_millis(60);
 /// The kernel's timer period with `CONFIG_HZ=100`, plus some slack.
@@ -132,11 +133,12 @@ pub fn calibrate(rules: &Rules, counters: Arc<dyn Source>) -> Costs {
         let counters: Vec<usize> = (0..rules.layout.counters.len()).filter(is_running).collect();
         let bench = Bench { recorder: &recorder, counters: &counters, deadline };
         let is_hardware = |&index: &usize| rules.layout.counters[index].group.is_some();
-        let (found, errors) = if counters.iter().any(is_hardware) {
+        let rounds = if counters.iter().any(is_hardware) {
             away_from_the_turn_of_a_second(rules.clock, || bench.run())
         } else {
             bench.run()
         };
+        let (found, errors) = (rounds::costs(&rounds), rounds::errors(&rounds));
         costs.time = std::array::from_fn(|step| found[step][0]);
         costs.time_inside_timed = found[Step::COUNT][0];
         for (at, &counter) in counters.iter().enumerate() {
@@ -228,102 +230,34 @@ struct Bench<'a> {
     deadline: Instant,
 }
 
-/// Nanoseconds, and then one count for each counter. A counter that was off the PMU gives NaN,
-/// which then spreads to every result that depends on it.
-type Figures = Vec<f64>;
-
-/// The cost of each [`Step`], and then [`Costs::time_inside_timed`].
-type Round = [Figures; Step::COUNT + 1];
-
-fn combine(first: &Figures, second: &Figures, how: impl Fn(f64, f64) -> f64) -> Figures {
-    first.iter().zip(second).map(|(&first, &second)| how(first, second)).collect()
-}
-
-fn less(first: &Figures, second: &Figures) -> Figures {
-    combine(first, second, |first, second| first - second)
-}
-
 impl Bench<'_> {
-    /// The median of each step's cost, and the error of that of [`Step::InsideRead`].
-    fn run(&self) -> (Round, Figures) {
+    /// Measures rounds until [`ROUNDS`] of them had every counter on the PMU.
+    fn run(&self) -> Vec<Round> {
         let mut rounds: Vec<Round> = Vec::new();
-        let whole_rounds = |rounds: &[Round]| {
-            rounds
-                .iter()
-                .filter(|round| round.iter().flatten().all(|value| !value.is_nan()))
-                .count()
-        };
         while rounds.len() < ROUNDS
-            || (whole_rounds(&rounds) < ROUNDS && Instant::now() < self.deadline)
+            || (rounds.iter().filter(|round| round.is_whole()).count() < ROUNDS
+                && Instant::now() < self.deadline)
         {
             rounds.push(self.round());
         }
-        let sorted = |step: usize, at: usize| {
-            let mut values: Vec<f64> = rounds
-                .iter()
-                .map(|round| round[step][at])
-                .filter(|value| !value.is_nan())
-                .collect();
-            values.sort_by(f64::total_cmp);
-            values
-        };
-        let each = |step: usize, of: fn(&[f64]) -> Option<f64>| {
-            (0..=self.counters.len()).map(|at| of(&sorted(step, at)).unwrap_or(0.0)).collect()
-        };
-        let medians =
-            std::array::from_fn(|step| each(step, |values| values.get(values.len() / 2).copied()));
-        (
-            medians,
-            each(Step::InsideRead as usize, |values| {
-                Some(RANGES_IN_ERROR * (values.last()? - values.first()?))
-            }),
-        )
+        rounds
     }
 
     fn round(&self) -> Round {
-        let [call, keyed, poll] = [PLAIN, KEYED, POLL].map(|pair| self.per_call(COUNTED, pair).0);
-        let (timed, inside_timed) = self.per_call(TIMED, PLAIN);
-        let (sampled, mut inside_sampled) = self.per_call(SAMPLED, PLAIN);
-        let (read, inside_read) = self.per_call(READ, PLAIN);
-        let pause = self.batch(Batch { calls: 0, ..COUNTED }, PLAIN[1]).0;
-        // A timed call does not read the counters, so we cannot see how much of its cost falls
-        // between the two timestamps. Assume half.
-        inside_sampled
-            .iter_mut()
-            .zip(less(&sampled, &call))
-            .skip(1)
-            .for_each(|(inside, all)| *inside = all / 2.0);
-        // The meter later subtracts the hot path's counts from the window after the entry, so they
-        // must not be in this step too. It subtracts no time for the hot path.
-        let mut charged_inside = less(&inside_read, &call);
-        charged_inside[0] = inside_read[0];
-        let outside = |all: &Figures, inside: &Figures| less(&less(all, &call), inside);
-        let (sampled, read) = (outside(&sampled, &inside_sampled), outside(&read, &charged_inside));
-        let [keyed, poll, timed] = [keyed, poll, timed].map(|all| less(&all, &call));
-        let inside_timed = vec![inside_timed[0]; call.len()];
-        [
-            call,
-            keyed,
-            poll,
-            timed,
-            inside_sampled,
-            sampled,
-            charged_inside,
-            read,
-            pause,
-            inside_timed,
-        ]
-    }
-
-    /// What the annotation adds to a call, and the mean of the calls as the recorder measured them.
-    fn per_call(&self, batch: Batch, pair: Pair) -> (Figures, Figures) {
-        let [(annotated, inside), (bare, _)] = pair.map(|function| self.batch(batch, function));
-        (
-            combine(&annotated, &bare, |annotated, bare| {
-                (annotated - bare) / f64::from(batch.calls)
-            }),
-            inside,
-        )
+        let trial = |(batch, pair): (Batch, Pair)| {
+            let [(annotated, inside), (bare, _)] = pair.map(|function| self.batch(batch, function));
+            Trial { calls: batch.calls, annotated, bare, inside }
+        };
+        let trials = [
+            (COUNTED, PLAIN),
+            (COUNTED, KEYED),
+            (COUNTED, POLL),
+            (TIMED, PLAIN),
+            (SAMPLED, PLAIN),
+            (READ, PLAIN),
+        ];
+        let trials = trials.map(trial);
+        Round { trials, pause: self.batch(Batch { calls: 0, ..COUNTED }, PLAIN[1]).0 }
     }
 
     #[inline(never)]
