@@ -30,20 +30,28 @@ pub fn report_once(ended_by: &str) {
     }
     // Here, as the helper below has no stderr.
     let screen = Screen::of_stderr();
+    let asked_at = session.recording.now();
     // The file first, as stderr can block.
-    let (summary, complaints) =
-        helper::isolated_with(counters::descriptor_range(), || finish(session, ended_by, screen));
+    let (summary, complaints) = helper::isolated_with(counters::descriptor_range(), || {
+        finish(session, ended_by, asked_at, screen)
+    });
     summary.iter().for_each(|summary| output::print(summary));
     output::complain(&complaints);
     session.report_done.store(true, Release);
 }
 
 /// Saves the profile, and gives the summary and the other lines for the user.
-fn finish(session: &Session, ended_by: &str, screen: Screen) -> (Option<String>, Vec<String>) {
+fn finish(
+    session: &Session,
+    ended_by: &str,
+    asked_at: u64,
+    screen: Screen,
+) -> (Option<String>, Vec<String>) {
     let mut saver = session.saver.as_ref().map(|saver| saver.lock_within(SAVING_PATIENCE));
     signals::track_progress();
     // With no scope, only `measure` started the session, and that prints nothing.
-    let mut profile = (!session.setup.scopes.is_empty()).then(|| session.profile(ended_by));
+    let mut profile =
+        (!session.setup.scopes.is_empty()).then(|| session.profile(ended_by, asked_at));
     let mut complaints = session.setup.scopes.filter_complaints();
     match &mut saver {
         Some(Some(saver)) => {

@@ -26,6 +26,7 @@ pub fn save_intervals() {
             continue;
         }
         // The copies of the counters are made anew each time, as threads come and go.
+        let asked_at = session.recording.now();
         let news = helper::isolated_with(counters::descriptor_range(), || {
             let mut saver = saver.lock();
             if session.report_begun.load(Acquire) {
@@ -33,7 +34,7 @@ pub fn save_intervals() {
             }
             signals::track_progress();
             if !session.setup.scopes.is_empty() {
-                let (mut data, totals) = session.profile("interval");
+                let (mut data, totals) = session.profile("interval", asked_at);
                 saver.save(&session.recording, &mut data, totals);
             }
             saver.files.complaints[told..].to_vec()

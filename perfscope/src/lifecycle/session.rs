@@ -95,7 +95,7 @@ impl Origin {
 pub fn snapshot() -> Data {
     let _guard = ReentrancyGuard::enter();
     if let Some(session) = Session::current() {
-        return session.profile("snapshot").0;
+        return session.profile("snapshot", session.recording.now()).0;
     }
     let run = Run { ended_by: "snapshot".into(), ..Run::default() };
     let mut data =
@@ -195,11 +195,12 @@ impl Session {
         Origin { peak_rss_bytes, ..now }
     }
 
-    /// The profile as it stands, and the raw sums that it was made from.
-    pub fn profile(&self, ended_by: &str) -> (Data, Option<Totals>) {
+    /// The profile as it stands, and the raw sums that it was made from. `asked_at` is as for
+    /// [`Recording::collect`].
+    pub fn profile(&self, ended_by: &str, asked_at: u64) -> (Data, Option<Totals>) {
         let start =
             self.origin.lock_within(PATIENCE).map_or_else(|| self.now(), |origin| origin.clone());
-        let totals = self.recording.collect();
+        let totals = self.recording.collect(asked_at);
         // After the threads were read, so that the process has at least what they have.
         let end = self.now();
         let Setup { settings, plan, run_id, .. } = self.setup;

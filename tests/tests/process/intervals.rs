@@ -81,16 +81,15 @@ fn intervals_show_both_phases_and_add_up_to_the_totals() {
         let parts = || series.iter().flat_map(|line| &line.scopes).filter(|s| s.name == scope.name);
         assert_eq!(parts().map(|part| part.calls).sum::<u64>(), scope.calls, "{}", scope.name);
         assert_eq!(parts().map(|part| part.items).sum::<u64>(), scope.items, "{}", scope.name);
-        // An empty scope's time is what is left of noise.
-        for name in ["time", "page-faults", "allocs"].into_iter().filter(|_| scope.name != "work") {
-            let sum = parts().filter_map(|part| part.total(name)).sum();
-            assert_within(
-                sum,
-                scope.total(name).unwrap(),
-                0.01,
-                format!("{name} of {}", scope.name),
-            );
-        }
+    }
+    // Time is checked on the scripted clock, since here it depends on how soon the thread that
+    // saves an interval gets to each of the others. That thread can also see a few faults of the
+    // library's own in an open call, which are known to be ours only when the call goes on.
+    for (scope, name, slack) in [("load", "page-faults", 8), ("whole", "allocs", 0)] {
+        let parts = series.iter().flat_map(|line| &line.scopes).filter(|part| part.name == scope);
+        let sum: u64 = parts.filter_map(|part| part.total(name)).sum();
+        let total = outcome.metric(scope, name).total;
+        assert!(total > 100 && sum.abs_diff(total) <= slack, "{name} of {scope}: {sum} of {total}");
     }
     let cpu_ns = |threads: &[_]| -> u64 {
         let of = |thread: &perfscope_tests::profile::ThreadRecord| thread.totals["task-clock"];

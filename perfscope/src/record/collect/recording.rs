@@ -42,12 +42,8 @@ impl Registration<'_> {
         let mut ended = self.recording.ended.lock();
         self.recording.live.lock().retain(|other| !Arc::ptr_eq(other, thread));
         let records = &mut *thread.records.lock();
-        ended.add(
-            &thread.info,
-            thread.snapshot(records, shared.rules.clock.now()),
-            true,
-            &shared.rules.metrics,
-        );
+        let snapshot = thread.snapshot(records, self.recording.now());
+        ended.add(&thread.info, snapshot, true, &shared.rules.metrics);
         shared.histograms.lock().take_from(&mut records.histograms);
     }
 }
@@ -106,13 +102,23 @@ impl Recording {
         fullest
     }
 
+    pub fn now(&self) -> u64 {
+        self.shared.rules.clock.now()
+    }
+
     /// The raw sums of all threads. `None` if a stuck thread holds one of the shared locks.
-    pub fn collect(&self) -> Option<Totals> {
+    ///
+    /// Live threads that joined after `asked_at` are left for the next time. A reporter takes that
+    /// timestamp before it copies the counters' descriptors, and so has no copy of theirs.
+    pub fn collect(&self, asked_at: u64) -> Option<Totals> {
         let (shared, rules) = (&*self.shared, &self.shared.rules);
         // Held throughout, so that no thread is seen both alive and ended.
         let ended = self.ended.lock_within(PATIENCE)?;
-        let (mut totals, now) = (ended.clone(), rules.clock.now());
+        let (mut totals, now) = (ended.clone(), self.now());
         let missed_threads = self.visit(|thread, records| {
+            if thread.joined_at > asked_at {
+                return;
+            }
             totals.add(&thread.info, thread.snapshot(records, now), false, &rules.metrics);
             if let Some(mut histograms) = shared.histograms.lock_within(PATIENCE) {
                 histograms.take_from(&mut records.histograms);
@@ -132,7 +138,7 @@ impl Recording {
     pub fn reset(&self) {
         let mut ended = self.ended.lock();
         *ended = Totals::default();
-        self.shared.began.set(self.shared.rules.clock.now());
+        self.shared.began.set(self.now());
         *self.shared.slowest.lock() = Slowest::since(self.shared.began.get());
         // Clear the shared histograms before resetting the threads. A thread may add new values to
         // them as soon as it has been reset, and those must be kept.

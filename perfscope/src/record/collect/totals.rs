@@ -44,6 +44,9 @@ pub struct Totals {
     pub(in crate::record) activity: Activity,
     /// An upper bound on each metric, summed over the threads. No estimate may exceed it.
     pub(in crate::record) bounds: BTreeMap<MetricId, f64>,
+    /// The part of each bound that stands for live threads on which the metric could not be read.
+    /// Their true counts can replace it later, so an interval must not subtract it.
+    unread: BTreeMap<MetricId, f64>,
     pub(in crate::record) counters: Vec<Option<CounterTotal>>,
     pub(in crate::record) live: Vec<(String, Option<u64>, ThreadTotals)>,
     pub(in crate::record) ended: BTreeMap<String, ThreadTotals>,
@@ -88,7 +91,7 @@ impl Totals {
             counters: snapshot.counters.iter().map(|total| scaled(total.as_ref()?.whole)).collect(),
             scopes: BTreeMap::new(),
         };
-        self.add_bounds(&snapshot, metrics);
+        self.add_bounds(&snapshot, has_ended, metrics);
         let instructions = (!metrics.has_time).then(|| snapshot.simulated_instructions());
         for (index, (id, path, mut stats)) in snapshot.nodes().enumerate() {
             let (calls, time) = (stats.counts[Count::Calls], &stats.measured.time);
@@ -133,26 +136,26 @@ impl Totals {
         }
     }
 
-    fn add_bounds(&mut self, snapshot: &ThreadSnapshot<'_>, metrics: &Metrics) {
-        let elapsed_ns = snapshot.activity.elapsed_ns;
-        let mut add = |metric, bound| *self.bounds.entry(metric).or_default() += bound;
-        add(MetricId::TIME, elapsed_ns);
-        let has_cpu_clock = snapshot.cpu_ns.is_some();
-        add(
-            MetricId::OFF_CPU,
-            if has_cpu_clock { snapshot.activity.off_cpu_ns.ceil() } else { elapsed_ns },
-        );
-        add(
-            MetricId::BLOCKED,
-            if has_cpu_clock { snapshot.activity.blocked_ns.ceil() } else { elapsed_ns },
-        );
-        add(MetricId::CPU_TIME, snapshot.cpu_ns.map_or(elapsed_ns, |ns| ns as f64));
+    fn add_bounds(&mut self, snapshot: &ThreadSnapshot<'_>, has_ended: bool, metrics: &Metrics) {
+        let Activity { elapsed_ns, off_cpu_ns, blocked_ns, .. } = snapshot.activity;
+        // `most` is the bound where nothing was `measured`.
+        let mut add = |metric, measured: Option<f64>, most: f64| {
+            *self.bounds.entry(metric).or_default() += measured.unwrap_or(most);
+            if measured.is_none() && !has_ended {
+                *self.unread.entry(metric).or_default() += most;
+            }
+        };
+        let cpu_ns = snapshot.cpu_ns;
+        add(MetricId::TIME, Some(elapsed_ns), elapsed_ns);
+        add(MetricId::OFF_CPU, cpu_ns.and(Some(off_cpu_ns.ceil())), elapsed_ns);
+        add(MetricId::BLOCKED, cpu_ns.and(Some(blocked_ns.ceil())), elapsed_ns);
+        add(MetricId::CPU_TIME, cpu_ns.map(|ns| ns as f64), elapsed_ns);
         for (index, total) in snapshot.counters.iter().enumerate() {
-            let (metric, whole) =
-                (MetricId::counter(index), total.as_ref().map(|total| total.whole));
-            let (count, unseen_ns) =
-                whole.map_or((0, elapsed_ns), |whole| (whole.count, whole.missed_ns as f64));
-            add(metric, count as f64 + unseen_ns * metrics[metric].ceiling_per_ns);
+            let metric = MetricId::counter(index);
+            let per_ns = metrics[metric].ceiling_per_ns;
+            let whole = total.as_ref().map(|total| total.whole);
+            let measured = whole.map(|whole| whole.count as f64 + whole.missed_ns as f64 * per_ns);
+            add(metric, measured, elapsed_ns * per_ns);
         }
     }
 
@@ -201,7 +204,8 @@ impl Totals {
             *calls = calls.saturating_sub(earlier.too_deep.get(scope).copied().unwrap_or(0));
         }
         for (metric, bound) in &mut change.bounds {
-            *bound = (*bound - earlier.bounds.get(metric).unwrap_or(&0.0)).max(0.0);
+            let before = |sums: &BTreeMap<MetricId, f64>| sums.get(metric).copied().unwrap_or(0.0);
+            *bound = (*bound - before(&earlier.bounds) + before(&earlier.unread)).max(0.0);
         }
         change.activity.merge(&earlier.activity, -1.0);
         change

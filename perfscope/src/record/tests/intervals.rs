@@ -1,12 +1,15 @@
 //! Each interval tells of its own calls, and together they are the total.
 
-use super::script::{BLOCKED, CPU_TIME, INSTRUCTIONS, Random, Script, TIME, Thread, metric};
+use std::sync::Arc;
+
+use super::script::{BLOCKED, CPU_TIME, INSTRUCTIONS, Random, Script, TIME, Thread, World, metric};
 use crate::config::Sampling;
+use crate::counters::{Source, Switches};
 use crate::profile::Interval;
-use crate::record::{Site, Totals, export_interval};
+use crate::record::{Site, Totals, current, export_interval};
 
 fn end_interval(script: &Script, saved: &mut Totals) -> Interval {
-    let totals = script.recording.collect().unwrap();
+    let totals = script.collect().unwrap();
     let interval = export_interval(&script.recording, &totals, saved);
     *saved = totals;
     interval
@@ -144,6 +147,61 @@ fn a_thread_that_ends_brings_only_its_last_part() {
     thread.registration.retire();
     assert_eq!(counted(), 300);
     assert_eq!(counted(), 0);
+}
+
+/// Counters that only their own thread can read, as those of `getrusage` where there is no `/proc`.
+struct Private(&'static World);
+
+impl Source for Private {
+    fn read_before(&self, reading: &mut [u64]) {
+        self.0.read_before(reading);
+    }
+
+    fn read_after(&self, reading: &mut [u64]) {
+        self.0.read_after(reading);
+    }
+
+    fn read_from_afar(&self, reading: &mut [u64]) {
+        if current::source().is_some() {
+            self.0.read_from_afar(reading);
+        }
+    }
+
+    fn cpu_ns(&self) -> u64 {
+        self.0.cpu_ns()
+    }
+
+    fn switches(&self) -> Option<Switches> {
+        self.0.switches()
+    }
+}
+
+#[test]
+fn a_thread_that_could_not_be_read_takes_nothing_from_the_next_interval() {
+    let (script, site) = (Script::new(Sampling::Auto, 1), Site::named("work"));
+    let (thread, mut saved) =
+        (script.thread_with(Arc::new(Private(script.world))), Totals::default());
+    let mut counted = || end_interval(&script, &mut saved).scopes[0].total(INSTRUCTIONS);
+    thread.run(|| thread.call(&site, || script.world.run(1_000_000, 4_000, 0)));
+    assert_eq!(counted(), Some(4_000));
+    thread.run(|| {
+        thread.call(&site, || script.world.run(1_000_000, 300, 0));
+        thread.registration.retire();
+    });
+    assert_eq!(counted(), Some(300));
+}
+
+#[test]
+fn a_thread_that_joins_while_an_interval_is_saved_belongs_to_the_next() {
+    let (script, site) = (Script::new(Sampling::Auto, 1), Site::named("work"));
+    let asked_at = script.recording.now();
+    script.world.sleep(1_000);
+    let thread = script.thread();
+    thread.run(|| thread.call(&site, || script.world.run(1_000, 4_000, 0)));
+    let mut saved = script.recording.collect(asked_at).unwrap();
+    let first = export_interval(&script.recording, &saved, &Totals::default());
+    assert_eq!((first.scopes.len(), first.threads.len()), (0, 0));
+    assert_eq!(end_interval(&script, &mut saved).scopes[0].total(INSTRUCTIONS), Some(4_000));
 }
 
 /// Calls a chain of `depth` scopes, each picked at random from `sites`, and `innermost` in the last.

@@ -80,7 +80,7 @@ impl Program {
 
 fn profile(recording: &Recording) -> Data {
     let mut data = Data::default();
-    export_profile(recording, &recording.collect().unwrap(), &mut data);
+    export_profile(recording, &recording.collect(recording.now()).unwrap(), &mut data);
     data
 }
 

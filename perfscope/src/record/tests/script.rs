@@ -11,7 +11,7 @@ use crate::record::sampling::policy::split_mix;
 use crate::record::thread::word::Word;
 use crate::record::ticker::{Start, Ticker};
 use crate::record::{
-    Costs, Metrics, Recording, Registration, Rules, Site, ThreadInfo, export_profile,
+    Costs, Metrics, Recording, Registration, Rules, Site, ThreadInfo, Totals, export_profile,
 };
 use crate::record::{Guard, current};
 
@@ -276,6 +276,10 @@ impl Script {
         Thread { registration, world: self.world }
     }
 
+    pub fn collect(&self) -> Option<Totals> {
+        self.recording.collect(self.recording.now())
+    }
+
     pub fn profile(&self) -> Data {
         let event = |name: &str| EventRecord {
             name: name.into(),
@@ -283,7 +287,7 @@ impl Script {
             ..EventRecord::default()
         };
         let mut data = Data { events: vec![event(INSTRUCTIONS), event(FAULTS)], ..Data::default() };
-        export_profile(&self.recording, &self.recording.collect().unwrap(), &mut data);
+        export_profile(&self.recording, &self.collect().unwrap(), &mut data);
         data
     }
 }

@@ -139,5 +139,5 @@ fn the_report_gives_up_on_a_lock_that_is_never_released() {
     let notes = script.profile().notes;
     assert!(notes.iter().any(|note| note.starts_with("1 threads did not answer")), "{notes:?}");
     std::mem::forget(script.recording.shared.paths.lock());
-    assert!(script.recording.collect().is_none());
+    assert!(script.collect().is_none());
 }

@@ -36,6 +36,8 @@ pub struct ThreadState {
     pub timed_calls: Word,
     pub timed_log: TimedLog,
     first_token: u64,
+    /// A raw timestamp, from after its counters were opened.
+    pub joined_at: u64,
     pub info: ThreadInfo,
     pub shared: Arc<Shared>,
     /// The tick that the recording thread has yet to handle.
@@ -110,6 +112,7 @@ impl ThreadState {
             timed_calls: Word::new(0),
             timed_log: TimedLog::new(),
             first_token,
+            joined_at: at,
             info,
             shared,
             pending_tick: Lock::new(None),
