@@ -97,6 +97,14 @@ impl Estimate {
         high - low
     }
 
+    /// The variance that the side of the interval which faces `other` implies. The two sides can
+    /// differ widely: with no hit among a few ticks, all of the interval lies above the value.
+    pub fn variance_toward(&self, other: Self) -> f64 {
+        let (low, high) = self.range();
+        let end = if other.value < self.value { low } else { high };
+        ((end - self.value) / Z).powi(2)
+    }
+
     /// Narrows the interval to what is known in other ways. The value stays.
     pub fn limit(&mut self, floor: f64, ceiling: f64) {
         (self.floor, self.ceiling) = (self.floor.max(floor), self.ceiling.min(ceiling));

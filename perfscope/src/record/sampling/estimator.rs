@@ -33,6 +33,9 @@ const ENOUGH_EVENTS: f64 = 30.0;
 /// least `NOTABLE_OVERLAP_NS` each.
 pub const NOTABLE_OVERLAP: f64 = 0.4;
 const NOTABLE_OVERLAP_NS: f64 = 25.0;
+/// The most that timing is taken to lengthen a call: a few cache misses that would have overlapped
+/// with its neighbours', or that fetch our own code.
+const MOST_ADDED_BY_TIMING_NS: f64 = 1_000.0;
 
 /// What one call showed in one metric.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -280,7 +283,10 @@ impl Ticks {
     /// random.
     pub fn share_of(self, share: f64) -> Estimate {
         let share = share.clamp(0.0, 1.0);
-        Estimate::normal(share * self.ns.max(0.0), share * (1.0 - share) * self.squares)
+        let mut part =
+            Estimate::normal(share * self.ns.max(0.0), share * (1.0 - share) * self.squares);
+        part.limit(0.0, f64::INFINITY);
+        part
     }
 
     /// The CPU time that these ticks stand for, out of `all` ticks: a binomial proportion, with
@@ -310,7 +316,8 @@ impl Ticks {
     /// James-Stein* factor `max(0, 1 - 4s²/d²)`. So it has no jump, and converges on the ticks.
     ///
     /// The confidence interval is the ticks', as timed calls can be too long, and can miss outliers.
-    /// Ticks also hit the hot path, which takes up to `hot_path_ns` of each call.
+    /// Where ticks are scarce, the timed calls raise its lower end, less what timing can add. Ticks
+    /// also hit the hot path, which takes up to `hot_path_ns` of each call.
     pub fn correct(
         by_calls: Estimate,
         by_ticks: Estimate,
@@ -321,12 +328,14 @@ impl Ticks {
             return by_calls;
         }
         let difference = by_ticks.value - by_calls.value;
-        let variance = (by_calls.width().powi(2) + by_ticks.width().powi(2)) / (2.0 * Z).powi(2);
+        let variance = by_calls.variance_toward(by_ticks) + by_ticks.variance_toward(by_calls);
         let to_ticks = (1.0 - 4.0 * variance / difference.powi(2).max(f64::MIN_POSITIVE)).max(0.0);
         let pooled = by_calls.pooled_value(by_ticks);
         let value = pooled + to_ticks * (by_ticks.value - pooled);
 
         let (low, high) = by_ticks.range();
+        let least_by_calls = by_calls.range().0 - calls * MOST_ADDED_BY_TIMING_NS;
+        let low = if least_by_calls < value { low.max(least_by_calls) } else { low };
         Estimate::sampled(low, value, high).or_less_by(calls * hot_path_ns)
     }
 }

@@ -328,6 +328,44 @@ fn slow_calls_after_an_idle_phase() {
 }
 
 /// With no idle CPU the ticker runs when the program blocks.
+/// Hardly any tick finds the thread running, so the timed calls must give the lower end.
+#[test]
+fn short_calls_in_a_mostly_idle_program() {
+    const CALLS: u64 = 30_000;
+    let pattern = |trace: &mut Trace<'_>| {
+        for _ in 0..CALLS {
+            let ns = 1_500 + trace.random.below(1_000);
+            trace.call(ns, ns * 6, 0);
+            trace.world.run(1_000, 3_000, 0);
+            trace.world.sleep(1_000_000);
+        }
+    };
+    let mut lows = Vec::new();
+    let [time, ..] = score_with(Sampling::Auto, [0.8, 0.8, 0.2, 1.0], pattern, |profile| {
+        let time = metric(profile, "scope", TIME);
+        assert!(time.samples < CALLS, "{time:?}");
+        lows.push(time.low as f64 / (CALLS * 2_000) as f64);
+    });
+    assert!(time.worst_error() < 0.15, "{}", time.worst_error());
+    assert!(percentile(&lows, 0.1) > 0.5, "{}", percentile(&lows, 0.1));
+}
+
+#[test]
+fn a_sampled_total_is_at_least_its_timed_calls_also_after_a_wait_for_the_cpu() {
+    let script = Script::new(Sampling::Auto, 1);
+    let (thread, world, site) = (script.thread(), script.world, Site::named("scope"));
+    world.turn_ns.set(20_000_000);
+    thread.run(|| {
+        for _ in 0..20_000 {
+            thread.call(&site, || world.run(500, 0, 0));
+            world.run(1_000, 0, 0);
+        }
+    });
+    let profile = script.profile();
+    let time = metric(&profile, "scope", TIME);
+    assert!(time.samples < 20_000 && time.low >= 500 * time.samples, "{time:?}");
+}
+
 #[test]
 fn bursts_between_naps_with_a_late_ticker() {
     let [time, ..] = score(Sampling::Auto, [2.1, 2.1, 0.2, 1.0], |trace| {
