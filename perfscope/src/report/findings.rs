@@ -52,18 +52,21 @@ impl Run<'_> {
         let own = |scope: &ScopeRecord| {
             let [time, cpu, blocked] = [metric::TIME, metric::CPU_TIME, metric::BLOCKED]
                 .map(|name| scope.metrics.get(name));
-            Some([time?.own, cpu?.own, blocked?.own].map(|ns| ns as f64))
+            Some([time?.own, cpu?.own, blocked?.own, blocked?.self_high].map(|ns| ns as f64))
         };
         let sums = self.data.whole_scopes().filter_map(own);
-        let (ready_ns, cpu_ns) = sums
-            .fold((0.0, 0.0), |sum, [time, cpu, blocked]| (sum.0 + time - blocked, sum.1 + cpu));
+        let [time_ns, cpu_ns, blocked_ns, most_blocked_ns] =
+            sums.fold([0.0; 4], |sum, own| std::array::from_fn(|at| sum[at] + own[at]));
+        let ready_ns = time_ns - blocked_ns;
+        // Where a thread both slept and was preempted, the split of its waits is only a guess.
+        let least_waited_ns = time_ns - cpu_ns - most_blocked_ns.max(blocked_ns);
         let machine = &self.data.machine;
         let load = machine.load_average.zip(machine.cpus).filter(|_| !self.data.is_simulated());
         let load = load.filter(|&(load, cpus)| load > BUSY_LOAD * cpus as f64);
         let load = load.map(|(load, cpus)| {
             format!("a load average of {load:.0} on {}", counted(cpus, "CPU", "CPUs"))
         });
-        let waits = (ready_ns - cpu_ns >= NOTABLE_NS.max(BUSY_SHARE * ready_ns)).then(|| {
+        let waits = (least_waited_ns >= NOTABLE_NS.max(BUSY_SHARE * ready_ns)).then(|| {
             format!("threads waited for a CPU {} of the time", percent(1.0 - cpu_ns / ready_ns))
         });
         let signs =

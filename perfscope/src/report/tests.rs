@@ -261,6 +261,17 @@ fn each_mark_is_a_word_that_the_key_explains() {
 }
 
 #[test]
+fn waits_that_may_have_been_sleeps_do_not_make_the_machine_busy() {
+    let findings = |most_blocked_ms| {
+        let blocked = Metric { self_high: most_blocked_ms * MS, ..exact(0) };
+        let scope = with(spent("serve", 1000, [2000, 2000], [1000, 1000]), [("blocked", blocked)]);
+        Summary::new(&run_of(2000, 1000, [scope]), Table::All, 100).findings.concat()
+    };
+    assert!(findings(100).contains("waited for a CPU 50% of the time"));
+    assert_eq!(findings(900), "");
+}
+
+#[test]
 fn at_most_three_findings_stand_below_the_default_table() {
     let counts = [
         ("instructions", exact(1000 * MS)),

@@ -13,8 +13,8 @@ pub struct Whole {
     pub outside_ns: Option<f64>,
     /// The part of our cost that was measured, and is in no scope.
     pub overhead_ns: f64,
-    /// The most that counting calls and allocations added to the scopes' own figures.
-    counting_ns: f64,
+    /// That, and the most that counting calls and allocations added to the scopes' own figures.
+    most_overhead_ns: f64,
     pub total: f64,
 }
 
@@ -25,7 +25,13 @@ impl Whole {
         if !data.whole_scopes().any(has_cpu) {
             let metric = data.main_metric();
             let total = data.whole_scopes().filter_map(|scope| own(scope, metric)).sum();
-            return Self { metric, outside_ns: None, overhead_ns: 0.0, counting_ns: 0.0, total };
+            return Self {
+                metric,
+                outside_ns: None,
+                overhead_ns: 0.0,
+                most_overhead_ns: 0.0,
+                total,
+            };
         }
         // Time stands in for a scope's missing CPU time, unless that shows that it slept.
         let cpu_of = |scope| own(scope, metric::CPU_TIME).or_else(|| own(scope, metric::TIME));
@@ -33,19 +39,19 @@ impl Whole {
         let rest = data.run.cpu_ns().map(|ns| ns as f64 - inside);
         let rest =
             rest.filter(|&ns| ns >= 0.0 || data.whole_scopes().all(has_cpu)).map(|ns| ns.max(0.0));
-        let overhead_ns = data.overhead.total_ns as f64;
+        let (least, most) = data.overhead.range_ns().unwrap_or_default();
+        let (overhead_ns, most_overhead_ns) = (least as f64, most.unwrap_or(least) as f64);
         let outside_ns = rest.map(|ns| (ns - overhead_ns).max(0.0));
         let measured: f64 =
             data.whole_scopes().filter_map(|scope| own(scope, metric::CPU_TIME)).sum();
         let total = data.run.cpu_ns().map_or(measured + overhead_ns, |ns| measured.max(ns as f64));
-        let counting_ns = data.overhead.hot_path_ns.unwrap_or(0) as f64;
-        Self { metric: metric::CPU_TIME, outside_ns, overhead_ns, counting_ns, total }
+        Self { metric: metric::CPU_TIME, outside_ns, overhead_ns, most_overhead_ns, total }
     }
 
     /// Our share of the CPU time: from what was measured, to that plus the counting.
     pub fn overhead_share(&self) -> Option<String> {
-        let [low, high] = [0.0, self.counting_ns]
-            .map(|counting_ns| format::percent(self.share(self.overhead_ns + counting_ns)));
+        let [low, high] =
+            [self.overhead_ns, self.most_overhead_ns].map(|ns| format::percent(self.share(ns)));
         (self.overhead_ns > 0.0).then(|| match low {
             _ if low == high => marked(true, low),
             _ if low.starts_with('<') => figure::below(high),
