@@ -156,12 +156,10 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> tracing_subscriber::Layer<S> for La
             None if ptr::eq(current, root) && context.current_span().id().is_some() => None,
             None => Some(current),
         };
-        let mut span = TracedSpan::new(site_of(attributes.metadata()), parent);
+        let Some(spans) = spans() else { return };
+        spans.open(self.key(id), site_of(attributes.metadata()), parent);
         if let Some(fields) = self.read_fields(|fields| attributes.record(fields)) {
-            fields.give_to(&mut span);
-        }
-        if let Some(spans) = spans() {
-            spans.insert(self.key(id), span);
+            spans.with(self.key(id), |span| fields.give_to(span));
         }
     }
 
@@ -193,8 +191,8 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> tracing_subscriber::Layer<S> for La
     }
 
     fn on_close(&self, id: Id, _: Context<'_, S>) {
-        if let Some(span) = spans().and_then(|spans| spans.remove(self.key(&id))) {
-            span.close(attach);
+        if let Some(spans) = spans() {
+            spans.close(self.key(&id), attach);
         }
     }
 }

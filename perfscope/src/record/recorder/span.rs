@@ -47,12 +47,16 @@ impl SpanTable {
         Some(&shards[(hash >> (64 - SHARDS.ilog2())) as usize].0)
     }
 
+    /// The span is made, and later closed, in its slot. Moving it there and back would add a
+    /// fifth to its cost.
     #[inline]
-    pub fn insert(&self, key: SpanKey, span: TracedSpan) {
+    pub fn open(&self, key: SpanKey, site: &'static Site, parent: Option<&'static Site>) {
         if let Some(shard) = self.shard(key) {
             let mut spans = shard.lock();
             let _guard = (spans.len() == spans.capacity()).then(ReentrancyGuard::enter);
-            spans.insert(key, span);
+            let new = || TracedSpan::new(site, parent);
+            // A span that closed within our own code is still here when its id is reused.
+            spans.entry(key).and_modify(|stale| *stale = new()).or_insert_with(new);
         }
     }
 
@@ -62,8 +66,12 @@ impl SpanTable {
     }
 
     #[inline]
-    pub fn remove(&self, key: SpanKey) -> Option<TracedSpan> {
-        self.shard(key)?.lock().remove(&key)
+    pub fn close(&self, key: SpanKey, attach: Attach) {
+        let Some(mut spans) = self.shard(key).map(Lock::lock) else { return };
+        if let Some(span) = spans.get_mut(&key) {
+            span.close(attach);
+            spans.remove(&key);
+        }
     }
 
     /// Leaves a span. `tracing` allows that while inner spans are still entered, so those are left
@@ -116,7 +124,7 @@ pub struct TracedSpan {
 
 impl TracedSpan {
     #[inline]
-    pub fn new(site: &'static Site, parent: Option<&'static Site>) -> Self {
+    fn new(site: &'static Site, parent: Option<&'static Site>) -> Self {
         let call = Call { site, by: None, items: 0 };
         Self { call, stats: FutureStats::default(), parent, as_parent: None, left_at: 0 }
     }
@@ -162,7 +170,7 @@ impl TracedSpan {
         poll
     }
 
-    pub fn close(mut self, attach: Attach) {
+    fn close(&mut self, attach: Attach) {
         if self.stats.has_begun() && !self.count_as_ready() {
             let end = || self.stats.end_at(Some(self.left_at), Ending::Ready, attach);
             simulated::step(end, |()| After::Exit);
