@@ -149,6 +149,18 @@ fn our_own_share_reaches_up_to_the_cost_of_counting_the_calls() {
 }
 
 #[test]
+fn a_self_cost_with_no_lower_end_keeps_its_estimate_unless_that_is_near_0() {
+    let own = |ms: u64| {
+        let mut cpu = Metric { self_low: 0, self_high: 400 * MS, ..ranged(0, ms * MS, 400 * MS) };
+        cpu.derive();
+        let data = run_of(1000, 1000, [scope("poll", 1000, [("task-clock", cpu)])]);
+        cells(&shown(&data, Table::Flat), "poll")[1..3].join(" | ")
+    };
+    assert_eq!(own(100), "~100 ms | <40%");
+    assert_eq!(own(10), "<400 ms | <40%");
+}
+
+#[test]
 fn a_terminal_gets_the_columns_that_fit_and_colour_only_where_it_is_wanted() {
     let on = |width, has_colour| summary(&synthesis(), Table::Flat, Screen { width, has_colour });
     let (narrow, wide) = (on(80, false), on(140, false));

@@ -92,7 +92,11 @@ impl Whole {
             return [format(own), percent(own)];
         }
         if cost.is_self_uncertain() && figure::has_only_upper_bound(low, high) {
-            return [format(high), percent(high)].map(figure::below);
+            let amount = match figure::has_only_upper_bound(own, high) {
+                true => figure::below(format(high)),
+                false => marked(true, format(own)),
+            };
+            return [amount, figure::below(percent(high))];
         }
         let is_narrow = self.share(high) - self.share(low) < 0.01;
         let whole_percent =
