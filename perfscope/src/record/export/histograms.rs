@@ -70,20 +70,20 @@ impl Distribution {
     /// Rescales the weights to add up to `calls`. Sampling weights do so only on average, and
     /// merging needs each histogram to weigh exactly as much as its calls.
     fn scale_to(&mut self, calls: u64) {
-        let (mut weight_left, samples) = (self.weight(), self.samples());
-        if weight_left == samples {
-            return;
-        }
-        // Each sample keeps a weight of at least 1.
-        let mut spare = calls.saturating_sub(samples);
-        weight_left -= samples.min(weight_left);
+        // Each sample keeps a weight of 1. The other calls go to the buckets in proportion to the
+        // calls that their samples stand for, or to the samples if none stands for another.
+        let is_weighted = self.weight() > self.samples();
+        let claim = |bucket: &Bucket| match is_weighted {
+            true => bucket.weight.saturating_sub(bucket.samples),
+            false => bucket.samples,
+        };
+        let mut spare = calls.saturating_sub(self.samples());
+        let mut claims: u64 = self.0.iter().map(claim).sum();
         self.0.sort_by_key(|bucket| bucket.min);
         for bucket in &mut self.0 {
-            let others = bucket.weight.saturating_sub(bucket.samples);
-            let share =
-                (u128::from(spare) * u128::from(others) / u128::from(weight_left.max(1))) as u64;
-            (spare, weight_left) =
-                (spare.saturating_sub(share), weight_left.saturating_sub(others));
+            let own = claim(bucket);
+            let share = (u128::from(spare) * u128::from(own) / u128::from(claims.max(1))) as u64;
+            (spare, claims) = (spare - share, claims - own);
             bucket.weight = bucket.samples + share;
         }
     }

@@ -105,6 +105,23 @@ fn a_mostly_idle_program_gets_few_ticks_until_it_is_busy() {
     assert!(world.rounds.get() - idle_rounds > 150, "{}", world.rounds.get() - idle_rounds);
 }
 
+/// Just after the warm-up there are untimed calls, and as yet no random sample to stand for them.
+#[test]
+fn a_histogram_weighs_as_much_as_its_calls_wherever_the_run_ends() {
+    let script = Script::new(Sampling::Auto, 1);
+    let (thread, site) = (script.thread(), Site::named("scope"));
+    let run = |calls| {
+        thread.run(|| (0..calls).for_each(|_| thread.call(&site, || script.world.run(100, 0, 0))))
+    };
+    run(8_000);
+    for calls in (8_010..9_000).step_by(10) {
+        run(10);
+        let profile = script.profile();
+        let buckets = metric(&profile, "scope", TIME).histogram.buckets();
+        assert_eq!(buckets.iter().map(|bucket| bucket.1).sum::<u64>(), calls);
+    }
+}
+
 #[test]
 fn histograms_weigh_each_sample_by_the_calls_that_it_stands_for() {
     let script = Script::new(Sampling::Auto, 1);
