@@ -57,7 +57,7 @@ pub struct Costs {
     pub time_of_allocation: f64,
     /// For each counter of the layout.
     pub counters: Vec<PerStep<f64>>,
-    /// For each counter, half the 95% confidence interval of [`Step::InsideRead`], which is
+    /// For each counter, how far off the cost of [`Step::InsideRead`] may be. That cost is
     /// subtracted from every call that is read.
     pub errors: Vec<f64>,
     /// In a simulation, what our own code adds to the counts between the end of one step and the

@@ -13,7 +13,7 @@ pub struct Whole {
     pub outside_ns: Option<f64>,
     /// The part of our cost that was measured, and is in no scope.
     pub overhead_ns: f64,
-    /// That, and the most that counting calls and allocations added to the scopes' own figures.
+    /// `overhead_ns` plus the most that counting calls and allocations added to the scopes.
     most_overhead_ns: f64,
     pub total: f64,
 }

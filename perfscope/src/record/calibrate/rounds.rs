@@ -2,7 +2,8 @@
 
 use crate::record::costs::Step;
 
-/// Half the 95% Student's t interval for the mean of three values, as a multiple of their range.
+/// The allowance for error, as a multiple of the range of the rounds. For three rounds it is about
+/// half of a 95% Student's t interval.
 const RANGES_IN_ERROR: f64 = 1.5;
 
 /// Nanoseconds, and then one count for each counter. A counter that was off the PMU gives NaN,
@@ -107,7 +108,7 @@ pub fn costs(rounds: &[Round]) -> StepCosts {
     least.step_costs().map(|costs| costs.into_iter().map(or_zero).collect())
 }
 
-/// Half the 95% confidence interval of [`Step::InsideRead`].
+/// How far off the cost of [`Step::InsideRead`] may be, judging by how the rounds differ.
 pub fn errors(rounds: &[Round]) -> Figures {
     let costs = || rounds.iter().map(|round| round.step_costs()[Step::InsideRead as usize].clone());
     let extreme = |which: fn(f64, f64) -> f64| {

@@ -82,6 +82,17 @@ impl FutureStats {
         }
     }
 
+    /// Frees what it owns under the guard. Dropping it then calls no allocator, which may have spans
+    /// of its own.
+    #[cfg(feature = "tracing")]
+    #[inline]
+    pub(super) fn free_buffers(&mut self) {
+        if self.note.is_some() || !self.read.is_empty() {
+            let _guard = ReentrancyGuard::enter();
+            (self.note, self.read) = Default::default();
+        }
+    }
+
     fn forced_choice(&self) -> Option<Choice> {
         let choice = Choice { is_read: self.reading_period > 0, ..Choice::FORCED };
         (self.timing_period > 0 && self.polls < FORCED_POLLS).then_some(choice)

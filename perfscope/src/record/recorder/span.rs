@@ -47,16 +47,21 @@ impl SpanTable {
         Some(&shards[(hash >> (64 - SHARDS.ilog2())) as usize].0)
     }
 
-    /// The span is made, and later closed, in its slot. Moving it there and back would add a
-    /// fifth to its cost.
+    /// Adds a new span. It is built in the map, and closed there, as copying it in and out would add
+    /// a fifth to the cost of recording it.
     #[inline]
     pub fn open(&self, key: SpanKey, site: &'static Site, parent: Option<&'static Site>) {
         if let Some(shard) = self.shard(key) {
             let mut spans = shard.lock();
             let _guard = (spans.len() == spans.capacity()).then(ReentrancyGuard::enter);
             let new = || TracedSpan::new(site, parent);
-            // A span that closed within our own code is still here when its id is reused.
-            spans.entry(key).and_modify(|stale| *stale = new()).or_insert_with(new);
+            // A span that closed under a `ReentrancyGuard` could not lock its shard. It is still here
+            // when its id is reused.
+            let replace = |stale: &mut TracedSpan| {
+                stale.stats.free_buffers();
+                *stale = new();
+            };
+            spans.entry(key).and_modify(replace).or_insert_with(new);
         }
     }
 
@@ -175,7 +180,7 @@ impl TracedSpan {
             let end = || self.stats.end_at(Some(self.left_at), Ending::Ready, attach);
             simulated::step(end, |()| After::Exit);
         }
-        self.stats.set_note(None);
+        self.stats.free_buffers();
     }
 
     /// Counts a short, unsampled span that was entered once, without the slow path. Returns whether

@@ -316,8 +316,9 @@ impl Ticks {
     /// James-Stein* factor `max(0, 1 - 4s²/d²)`. So it has no jump, and converges on the ticks.
     ///
     /// The confidence interval is the ticks', as timed calls can be too long, and can miss outliers.
-    /// Where ticks are scarce, the timed calls raise its lower end, less what timing can add. Ticks
-    /// also hit the hot path, which takes up to `hot_path_ns` of each call.
+    /// Unless ticks have pulled the value below the timed calls' interval, the lower end is at least
+    /// theirs, less what timing can add. Ticks also hit the hot path, which takes up to `hot_path_ns`
+    /// of each call.
     pub fn correct(
         by_calls: Estimate,
         by_ticks: Estimate,
@@ -334,8 +335,11 @@ impl Ticks {
         let value = pooled + to_ticks * (by_ticks.value - pooled);
 
         let (low, high) = by_ticks.range();
-        let least_by_calls = by_calls.range().0 - calls * MOST_ADDED_BY_TIMING_NS;
-        let low = if least_by_calls < value { low.max(least_by_calls) } else { low };
+        let least_by_calls = by_calls.range().0;
+        let low = match least_by_calls <= value {
+            true => low.max(least_by_calls - calls * MOST_ADDED_BY_TIMING_NS),
+            false => low,
+        };
         Estimate::sampled(low, value, high).or_less_by(calls * hot_path_ns)
     }
 }

@@ -327,7 +327,6 @@ fn slow_calls_after_an_idle_phase() {
     assert!(percentile(&time.errors, 0.5).abs() < 0.1, "{}", percentile(&time.errors, 0.5));
 }
 
-/// With no idle CPU the ticker runs when the program blocks.
 /// Hardly any tick finds the thread running, so the timed calls must give the lower end.
 #[test]
 fn short_calls_in_a_mostly_idle_program() {
@@ -366,6 +365,7 @@ fn a_sampled_total_is_at_least_its_timed_calls_also_after_a_wait_for_the_cpu() {
     assert!(time.samples < 20_000 && time.low >= 500 * time.samples, "{time:?}");
 }
 
+/// With no idle CPU the ticker runs when the program blocks.
 #[test]
 fn bursts_between_naps_with_a_late_ticker() {
     let [time, ..] = score(Sampling::Auto, [2.1, 2.1, 0.2, 1.0], |trace| {
