@@ -1,7 +1,6 @@
 //! `--simulate`, with the Valgrind that is installed.
 
-use std::fs::{self, Permissions};
-use std::os::unix::fs::PermissionsExt;
+use std::fs;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use perfscope_tests::profile::Data;
@@ -269,8 +268,10 @@ pub fn an_instruction_that_valgrind_lacks_is_named() {
 fn a_valgrind_that_keeps_its_counts_otherwise_is_refused() {
     let child = perfscope(["run", "--simulate", &this(), "spins", "2"]);
     let (path, script) = (std::env::var("PATH").unwrap(), child.folder().join("valgrind"));
-    fs::write(&script, "#!/bin/sh\nPATH=${PATH#*:} exec valgrind --cacheuse=yes \"$@\"\n").unwrap();
-    fs::set_permissions(&script, Permissions::from_mode(0o755)).unwrap();
+    let source = script.with_extension("sh");
+    fs::write(&source, "#!/bin/sh\nPATH=${PATH#*:} exec valgrind --cacheuse=yes \"$@\"\n").unwrap();
+    // Another process writes it: our own descriptor could leak into a fork, and make it "busy".
+    exits(0, Child::program("install").arg(text(source)).arg(text(script)));
     let path = format!("{}:{path}", text(child.folder()));
     assert_says(
         &exits(2, child.env("PATH", path)).stderr,

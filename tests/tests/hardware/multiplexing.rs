@@ -82,7 +82,9 @@ fn check_event(outcome: &Outcome, event: &EventRecord) {
             }
             _ => 1,
         };
-        assert_within(metric.total, factor * 2 * per_half(), 0.05, &context);
+        // Ticks correct the cycles of short calls, and so add their own sampling error.
+        let tolerance = 0.05 + if name == "cycles" { outcome.stated_cpu_error(scope) } else { 0.0 };
+        assert_within(metric.total, factor * 2 * per_half(), tolerance, &context);
         // A call that was partly off the PMU must not pass for a cheap one.
         assert!(metric.min.is_none_or(|min| min >= factor * per_call / 100 * 95), "{context}");
     }

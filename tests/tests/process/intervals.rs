@@ -38,9 +38,12 @@ fn lines_so_far() -> usize {
 /// Goes by the file, not by the clock, so that a busy machine changes nothing.
 pub fn for_intervals(count: usize, step: impl Fn()) {
     let end = lines_so_far() + count;
-    while lines_so_far() < end {
+    loop {
         step();
         thread::sleep(Duration::from_millis(1));
+        if lines_so_far() >= end {
+            break;
+        }
     }
 }
 
@@ -65,7 +68,8 @@ fn two_phases() {
         let _scope = scope!("load", items = 50_u8);
         touch_fresh_pages(50);
     };
-    for_intervals(4, || thread::spawn(load).join().unwrap());
+    // One at a time, so that each has a call even if this thread stalls.
+    (0..4).for_each(|_| for_intervals(1, || thread::spawn(load).join().unwrap()));
 }
 
 fn intervals_show_both_phases_and_add_up_to_the_totals() {
@@ -89,7 +93,10 @@ fn intervals_show_both_phases_and_add_up_to_the_totals() {
         let parts = series.iter().flat_map(|line| &line.scopes).filter(|part| part.name == scope);
         let sum: u64 = parts.filter_map(|part| part.total(name)).sum();
         let total = outcome.metric(scope, name).total;
-        assert!(total > 100 && sum.abs_diff(total) <= slack, "{name} of {scope}: {sum} of {total}");
+        assert!(
+            total > slack && sum.abs_diff(total) <= slack,
+            "{name} of {scope}: {sum} of {total}"
+        );
     }
     let cpu_ns = |threads: &[_]| -> u64 {
         let of = |thread: &perfscope_tests::profile::ThreadRecord| thread.totals["task-clock"];

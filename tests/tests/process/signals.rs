@@ -258,7 +258,12 @@ fn lists_threads() {
     let blockable: u64 = blockable.map(bit).sum();
     let tasks = fs::read_dir("/proc/self/task").unwrap().map(|entry| entry.unwrap().path());
     let ours = tasks.filter(|task| !task.ends_with(process::id().to_string()));
-    let open = ours.filter(|task| mask(task.to_str().unwrap(), "SigBlk") & blockable != blockable);
+    // A helper that has just ended can still be listed, with no status or an empty one.
+    let statuses = ours.filter_map(|task| fs::read_to_string(task.join("status")).ok());
+    let open = statuses.filter(|status| !status.contains("\nThreads:\t0\n")).filter(|status| {
+        let blocked = status.lines().find_map(|line| line.strip_prefix("SigBlk:\t")).unwrap();
+        u64::from_str_radix(blocked, 16).unwrap() & blockable != blockable
+    });
     println!("open to signals={}", open.count());
 }
 

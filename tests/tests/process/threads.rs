@@ -36,13 +36,14 @@ fn crowd() {
         barrier.wait();
     };
     thread::scope(|threads| {
-        for _ in 0..CROWD {
-            small("member").spawn_scoped(threads, member).unwrap();
-        }
+        let spawn = |_| small("member").spawn_scoped(threads, member).unwrap();
+        let members: Vec<_> = (0..CROWD).map(spawn).collect();
         barrier.wait();
         let files: Vec<_> = std::iter::from_fn(|| File::open("/dev/null").ok()).collect();
         println!("opened={}", files.len());
         barrier.wait();
+        // The scope itself does not wait for thread-local destructors, in which threads retire.
+        members.into_iter().for_each(|member| member.join().unwrap());
     });
 }
 

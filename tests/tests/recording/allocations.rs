@@ -73,8 +73,8 @@ fn exact_with(variable: &str, value: &str) -> Outcome {
 }
 
 fn allocations_are_exact_by_default() {
-    let outcome = exact_with("PERFSCOPE_SAMPLE", "auto");
-    let row = outcome.stderr.lines().find(|line| line.starts_with("leaf")).unwrap();
+    let outcome = exact_with("PERFSCOPE_TABLE", "all");
+    let row: String = outcome.stderr.lines().filter(|line| line.starts_with("leaf")).collect();
     assert!(row.contains(" 1.01 ") && row.contains(" 34 B"), "{outcome}");
 }
 

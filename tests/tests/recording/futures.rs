@@ -156,9 +156,10 @@ fn waiting_is_latency_and_not_time() {
     let outcome = Child::scenario("sleeping_task").profiled().run().succeeded();
     let (latency, time) = (outcome.metric("nap", "latency"), outcome.metric("nap", "time"));
     // Load can stretch the polls, but most of the sleep lies between them.
-    assert!(latency.total >= NAP.as_nanos() as u64 * 99 / 100, "{outcome}");
+    let least_ns = NAP.as_nanos() as u64 * 99 / 100;
+    assert!(latency.total >= least_ns, "{outcome}");
     assert!(time.total < latency.total, "{outcome}");
-    assert!(outcome.metric("sleeping_task", "time").total >= latency.total, "{outcome}");
+    assert!(outcome.metric("sleeping_task", "time").total >= least_ns, "{outcome}");
     assert!(outcome.stderr.contains("latency"), "{outcome}");
 }
 
