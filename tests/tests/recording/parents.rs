@@ -85,7 +85,9 @@ fn two_functions_on_one_pool() {
 }
 
 fn stolen_work_goes_to_the_function_that_asked_for_it() {
-    for sampling in ["auto", "all", "7"] {
+    // By default few calls are read, and a busy machine's waits then blur the CPU times: see
+    // docs/accuracy.md. The allocations are exact in every mode.
+    for (sampling, blur) in [("auto", 0.4), ("all", 0.0), ("7", 0.0)] {
         let child = Child::scenario("two_functions_on_one_pool").profiled();
         let outcome = child.env("PERFSCOPE_SAMPLE", sampling).run().succeeded();
         let paths =
@@ -99,7 +101,8 @@ fn stolen_work_goes_to_the_function_that_asked_for_it() {
             let allocated = ["allocs", "alloc-bytes"].map(|metric| scope.total(metric).unwrap());
             assert_eq!(allocated, [2 * units, 110 * units], "{name}\n{outcome}");
             let cpu = scope.total("task-clock").unwrap();
-            assert_within(cpu, units * JOB_NS, 0.1 + outcome.stated_cpu_error(name), &outcome);
+            let tolerance = 0.1 + blur / 2.0 + outcome.stated_cpu_error(name);
+            assert_within(cpu, units * JOB_NS, tolerance, &outcome);
             assert!(scope.total("time").unwrap() <= outcome.profile().run.elapsed_ns, "{outcome}");
             assert!(scope.parallel, "{name}");
         }
@@ -110,7 +113,7 @@ fn stolen_work_goes_to_the_function_that_asked_for_it() {
         assert_within(
             outcome.metric("heavy", "task-clock").own,
             3 * ROUNDS * JOBS * JOB_NS / 2,
-            0.15 + outcome.stated_cpu_error("heavy"),
+            0.15 + blur + outcome.stated_cpu_error("heavy"),
             &outcome,
         );
         assert!(
