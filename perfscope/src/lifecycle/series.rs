@@ -25,8 +25,8 @@ pub fn save_intervals() {
         if left > LONGEST_SLEEP {
             continue;
         }
-        // The copies of the counters are made anew each time, as threads come and go.
         let asked_at = session.recording.now();
+        // The copies of the counters are made anew each time, as threads come and go.
         let news = helper::isolated_with(counters::descriptor_range(), || {
             let mut saver = saver.lock();
             if session.report_begun.load(Acquire) {

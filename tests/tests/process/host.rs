@@ -32,7 +32,11 @@ pub fn descriptors() -> usize {
 
 /// The value of a line in a `status` file of `/proc`.
 pub fn status(path: &str, field: &str) -> String {
-    let text = fs::read_to_string(format!("{path}/status")).unwrap();
+    field_in(&fs::read_to_string(format!("{path}/status")).unwrap(), field)
+}
+
+/// As [`status`], from the file's text.
+pub fn field_in(text: &str, field: &str) -> String {
     let value = text.lines().find_map(|line| line.strip_prefix(field)?.strip_prefix(':'));
     value.unwrap().trim().trim_end_matches(" kB").to_owned()
 }

@@ -86,9 +86,9 @@ fn intervals_show_both_phases_and_add_up_to_the_totals() {
         assert_eq!(parts().map(|part| part.calls).sum::<u64>(), scope.calls, "{}", scope.name);
         assert_eq!(parts().map(|part| part.items).sum::<u64>(), scope.items, "{}", scope.name);
     }
-    // Time is checked on the scripted clock, since here it depends on how soon the thread that
-    // saves an interval gets to each of the others. That thread can also see a few faults of the
-    // library's own in an open call, which are known to be ours only when the call goes on.
+    // Time is left to the library's tests on a scripted clock: a busy machine can delay the thread
+    // that saves an interval by milliseconds. The slack is for the library's own page faults, which
+    // an interval can count toward a call that is open at its end.
     for (scope, name, slack) in [("load", "page-faults", 8), ("whole", "allocs", 0)] {
         let parts = series.iter().flat_map(|line| &line.scopes).filter(|part| part.name == scope);
         let sum: u64 = parts.filter_map(|part| part.total(name)).sum();

@@ -260,10 +260,9 @@ fn lists_threads() {
     let ours = tasks.filter(|task| !task.ends_with(process::id().to_string()));
     // A helper that has just ended can still be listed, with no status or an empty one.
     let statuses = ours.filter_map(|task| fs::read_to_string(task.join("status")).ok());
-    let open = statuses.filter(|status| !status.contains("\nThreads:\t0\n")).filter(|status| {
-        let blocked = status.lines().find_map(|line| line.strip_prefix("SigBlk:\t")).unwrap();
-        u64::from_str_radix(blocked, 16).unwrap() & blockable != blockable
-    });
+    let live = statuses.filter(|status| host::field_in(status, "Threads") != "0");
+    let masks = live.map(|status| u64::from_str_radix(&host::field_in(&status, "SigBlk"), 16));
+    let open = masks.map(Result::unwrap).filter(|blocked| blocked & blockable != blockable);
     println!("open to signals={}", open.count());
 }
 

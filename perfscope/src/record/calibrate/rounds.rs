@@ -110,9 +110,10 @@ pub fn costs(rounds: &[Round]) -> StepCosts {
 
 /// How far off the cost of [`Step::InsideRead`] may be, judging by how the rounds differ.
 pub fn errors(rounds: &[Round]) -> Figures {
-    let costs = || rounds.iter().map(|round| round.step_costs()[Step::InsideRead as usize].clone());
+    let costs: Vec<StepCosts> = rounds.iter().map(Round::step_costs).collect();
     let extreme = |which: fn(f64, f64) -> f64| {
-        costs().reduce(|so_far, costs| combine(&so_far, &costs, which)).unwrap_or_default()
+        let inside = costs.iter().map(|costs| costs[Step::InsideRead as usize].clone());
+        inside.reduce(|so_far, next| combine(&so_far, &next, which)).unwrap_or_default()
     };
     let error = |most: f64, least: f64| (RANGES_IN_ERROR * (most - least)).max(0.0);
     combine(&extreme(f64::max), &extreme(f64::min), error)

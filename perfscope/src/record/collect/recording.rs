@@ -108,8 +108,9 @@ impl Recording {
 
     /// The raw sums of all threads. `None` if a stuck thread holds one of the shared locks.
     ///
-    /// Live threads that joined after `asked_at` are left for the next time. A reporter takes that
-    /// timestamp before it copies the counters' descriptors, and so has no copy of theirs.
+    /// Live threads that joined after the timestamp `asked_at` are left out. The helper thread that
+    /// reports works on copies of the counters' descriptors, made just after that moment, so it may
+    /// be unable to read a newer thread's counters.
     pub fn collect(&self, asked_at: u64) -> Option<Totals> {
         let (shared, rules) = (&*self.shared, &self.shared.rules);
         // Held throughout, so that no thread is seen both alive and ended.

@@ -138,7 +138,7 @@ impl Totals {
 
     fn add_bounds(&mut self, snapshot: &ThreadSnapshot<'_>, has_ended: bool, metrics: &Metrics) {
         let Activity { elapsed_ns, off_cpu_ns, blocked_ns, .. } = snapshot.activity;
-        // `most` is the bound where nothing was `measured`.
+        // If the metric could not be read, `most` is all that the thread could have had of it.
         let mut add = |metric, measured: Option<f64>, most: f64| {
             *self.bounds.entry(metric).or_default() += measured.unwrap_or(most);
             if measured.is_none() && !has_ended {

@@ -82,8 +82,8 @@ impl FutureStats {
         }
     }
 
-    /// Frees what it owns under the guard. Dropping it then calls no allocator, which may have spans
-    /// of its own.
+    /// Frees `note` and `read` under a [`ReentrancyGuard`]. A span is dropped with its shard locked,
+    /// and if the program's allocator has spans, an unguarded `free` could lock that shard again.
     #[cfg(feature = "tracing")]
     #[inline]
     pub(super) fn free_buffers(&mut self) {

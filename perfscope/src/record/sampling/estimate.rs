@@ -97,8 +97,8 @@ impl Estimate {
         high - low
     }
 
-    /// The variance that the side of the interval which faces `other` implies. The two sides can
-    /// differ widely: with no hit among a few ticks, all of the interval lies above the value.
+    /// The variance, judged only by the half of the interval that is nearer to `other`. The halves
+    /// can differ widely: if none of a few ticks hit a scope, its whole interval is above its value.
     pub fn variance_toward(&self, other: Self) -> f64 {
         let (low, high) = self.range();
         let end = if other.value < self.value { low } else { high };

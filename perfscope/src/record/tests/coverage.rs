@@ -349,22 +349,6 @@ fn short_calls_in_a_mostly_idle_program() {
     assert!(percentile(&lows, 0.1) > 0.5, "{}", percentile(&lows, 0.1));
 }
 
-#[test]
-fn a_sampled_total_is_at_least_its_timed_calls_also_after_a_wait_for_the_cpu() {
-    let script = Script::new(Sampling::Auto, 1);
-    let (thread, world, site) = (script.thread(), script.world, Site::named("scope"));
-    world.turn_ns.set(20_000_000);
-    thread.run(|| {
-        for _ in 0..20_000 {
-            thread.call(&site, || world.run(500, 0, 0));
-            world.run(1_000, 0, 0);
-        }
-    });
-    let profile = script.profile();
-    let time = metric(&profile, "scope", TIME);
-    assert!(time.samples < 20_000 && time.low >= 500 * time.samples, "{time:?}");
-}
-
 /// With no idle CPU the ticker runs when the program blocks.
 #[test]
 fn bursts_between_naps_with_a_late_ticker() {

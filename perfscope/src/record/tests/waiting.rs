@@ -66,6 +66,22 @@ fn long_waits_in_a_few_read_calls_do_not_take_away_a_scopes_cpu_time() {
 }
 
 #[test]
+fn a_sampled_total_is_at_least_its_timed_calls_also_after_a_wait_for_the_cpu() {
+    let script = Script::new(Sampling::Auto, 1);
+    let (thread, world, site) = (script.thread(), script.world, Site::named("scope"));
+    world.turn_ns.set(20_000_000);
+    thread.run(|| {
+        for _ in 0..20_000 {
+            thread.call(&site, || world.run(500, 0, 0));
+            world.run(1_000, 0, 0);
+        }
+    });
+    let profile = script.profile();
+    let time = metric(&profile, "scope", TIME);
+    assert!(time.samples < 20_000 && time.low >= 500 * time.samples, "{time:?}");
+}
+
+#[test]
 fn blocking_is_told_apart_from_waiting_for_a_cpu() {
     let script = Script::new(Sampling::Auto, 1);
     let (thread, world) = (script.thread(), script.world);
